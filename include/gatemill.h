@@ -1,0 +1,234 @@
+// SPDX-License-Identifier: Apache-2.0
+// Gatemill: K-means and neural networks on FPGAs and on the CPU.
+//
+// The usual program calls gm_device_open, gm_model_load and gm_session_create once, then gm_run as
+// often as it needs. The library never prints and never exits. Every options struct may be NULL,
+// and its zero value asks for the defaults. Every function that frees accepts NULL.
+//
+// Threads: devices and models may be shared by any number of sessions and threads, but a model must
+// not be changed while a session uses it. A session serves one call at a time; others wait.
+#ifndef GATEMILL_H
+#define GATEMILL_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define GM_VERSION "0.1.0"
+#define GM_API __attribute__((visibility("default")))
+
+// ---- Errors -------------------------------------------------------------------------------------
+
+typedef enum gm_status {
+    GM_OK = 0,
+    GM_ERROR_USAGE,     // an argument or option makes no sense, whatever the files hold
+    GM_ERROR_INPUT,     // a file or a row is damaged, unsupported or of the wrong shape
+    GM_ERROR_IO,        // the system refused a read or a write
+    GM_ERROR_MEMORY,    // an allocation failed
+    GM_ERROR_DEVICE,    // the device is absent or gave a wrong reply
+    GM_ERROR_TIMEOUT,   // the device did not answer in time
+    GM_ERROR_TOLERANCE, // no number format keeps the model within the tolerance
+} gm_status;
+
+// The message of this thread's last failed call: one line, valid until its next failed call.
+GM_API const char *gm_last_error(void);
+GM_API const char *gm_version(void);
+
+// ---- Rows ---------------------------------------------------------------------------------------
+
+typedef enum gm_type {
+    GM_FLOAT32,
+    GM_FLOAT64,
+    GM_UINT8,
+    GM_INT8,
+    GM_UINT16,
+    GM_INT16,
+    GM_UINT32,
+    GM_INT32,
+    GM_UINT64,
+    GM_INT64,
+} gm_type;
+
+// A view of a matrix that the caller owns: one sample a row, each row contiguous.
+typedef struct gm_rows {
+    const void *data;
+    gm_type type;
+    size_t count;
+    size_t columns;
+    size_t stride; // bytes from one row to the next; 0 where rows follow each other
+} gm_rows;
+
+// ---- Tables -------------------------------------------------------------------------------------
+
+typedef struct gm_table gm_table;
+
+typedef enum gm_header {
+    GM_HEADER_DETECT,
+    GM_HEADER_YES,
+    GM_HEADER_NO,
+} gm_header;
+
+typedef struct gm_table_options {
+    const char *columns;      // "2-9,12" from 1, or header names; NULL takes all
+    const char *label_column; // kept out of the features, and read as labels
+    size_t rows;              // the first so many; 0 takes all
+    bool transpose;           // samples are the file's columns
+    gm_header header;
+} gm_table_options;
+
+// Reads CSV, TSV, NPY or IDX, plain or gzipped. "-" is standard input.
+GM_API gm_status gm_table_read(const char *path, const gm_table_options *options, gm_table **table);
+// The view lives as long as the table.
+GM_API gm_rows gm_table_rows(const gm_table *table);
+GM_API void gm_table_free(gm_table *table);
+
+// ---- Models -------------------------------------------------------------------------------------
+
+typedef struct gm_model gm_model;
+
+typedef struct gm_model_info {
+    bool is_kmeans;
+    bool ends_in_label; // labels are its natural output
+    bool is_compiled;
+    size_t inputs;
+    size_t outputs; // values a row; K for K-means
+    size_t classes;
+    size_t layers;
+    uint64_t parameters;
+    gm_type value_type;  // of gm_outputs.values: GM_FLOAT32 or GM_FLOAT64
+    const char *head;    // "softmax", "log-softmax" or ""
+    const char *columns; // the selection that it was compiled with, or NULL
+
+    // Only when compiled, and measured on the calibration rows.
+    unsigned input_bits;
+    unsigned weight_bits;
+    size_t calibration_rows;
+    double tolerance;
+    double deviation;       // the worst output's, in the units of the tolerance
+    double label_agreement; // 0 to 1
+    double redone_share;    // 0 to 1
+} gm_model_info;
+
+typedef struct gm_layer_info {
+    const char *name;
+    const char *kind;     // "dense", "dense+add", "add", "scale" or "centroids"
+    const char *function; // "relu", "tanh", ... or ""
+    size_t inputs;
+    size_t outputs;
+    uint64_t parameters;
+
+    // Only when compiled.
+    unsigned weight_bits;
+    unsigned accumulator_bits; // what the worst case needs
+    unsigned output_bits;
+    bool uses_table;
+    double low, high; // the widest range that its outputs can take before they saturate
+    double deviation; // the largest from the float model, as a share of the layer's range
+} gm_layer_info;
+
+typedef struct gm_compile_options {
+    unsigned bits;    // 8 or 16; 0 chooses the narrowest format that keeps the promises
+    double tolerance; // 0 is 0.005
+} gm_compile_options;
+
+// Loads ONNX, a .gm file or a table of centroids.
+GM_API gm_status gm_model_load(const char *path, gm_model **model);
+// Copies the centroids, one a row.
+GM_API gm_status gm_model_from_centroids(const gm_rows *centroids, gm_model **model);
+GM_API void gm_model_free(gm_model *model);
+
+// Has every row read as (x - offset) * scale. Each count is 0 (leave it), 1, or one a column.
+// A compiled model accepts only the values that it was compiled with.
+GM_API gm_status gm_model_set_scaling(gm_model *model, const double *offset, size_t offset_count,
+                                      const double *scale, size_t scale_count);
+// Records the column selection for gm_model_save. A compiled model accepts only its own.
+GM_API gm_status gm_model_set_columns(gm_model *model, const char *columns);
+// Names the classes; the names are copied.
+GM_API gm_status gm_model_set_classes(gm_model *model, const char *const *names, size_t count);
+
+// Fixes the number formats from these rows, so that a row's answer no longer depends on the others.
+GM_API gm_status gm_model_compile(gm_model *model, const gm_rows *calibration,
+                                  const gm_compile_options *options);
+// Write a compiled model as a .gm file, and its deviation by layer as SVG: whole or not at all.
+GM_API gm_status gm_model_save(const gm_model *model, const char *path);
+GM_API gm_status gm_model_plot(const gm_model *model, const char *path);
+
+// Strings in the results belong to the model.
+GM_API void gm_model_describe(const gm_model *model, gm_model_info *info);
+GM_API gm_status gm_model_describe_layer(const gm_model *model, size_t index, gm_layer_info *info);
+// NULL where the classes have no names but their indices.
+GM_API const char *gm_model_class_name(const gm_model *model, size_t index);
+
+// ---- Devices ------------------------------------------------------------------------------------
+
+typedef struct gm_device gm_device;
+
+typedef struct gm_device_info {
+    char uri[64];
+    bool usable;
+    char detail[256]; // what it is, or why it cannot be used
+} gm_device_info;
+
+// Fills at most `capacity` entries, and returns how many there are.
+GM_API size_t gm_device_list(gm_device_info *devices, size_t capacity);
+// A NULL URI means $GATEMILL_DEVICE, or else "cpu".
+GM_API gm_status gm_device_open(const char *uri, gm_device **device);
+// Its sessions must be freed first.
+GM_API void gm_device_close(gm_device *device);
+
+// ---- Sessions -----------------------------------------------------------------------------------
+
+typedef struct gm_session gm_session;
+
+typedef struct gm_session_options {
+    unsigned bits;  // as in gm_compile_options; a compiled model accepts only its own
+    bool no_redo;   // leave flagged rows as the device answered them
+    double timeout; // seconds that one wait on the device may take (simulated, on sim); 0 is 10
+} gm_session_options;
+
+// Where gm_run writes. Give labels, values or both.
+typedef struct gm_outputs {
+    int32_t *labels; // a class index for each row
+    void *values;    // rows x outputs, of the model's value_type
+    uint8_t *flags;  // optional: 1 for each row that the device could not vouch for, otherwise 0
+} gm_outputs;
+
+// A field that does not apply to the device is 0.
+typedef struct gm_report {
+    const char *device;
+    const char *source; // of device_seconds: "measured", "simulated" or "modelled"
+    uint64_t rows;
+    uint64_t flagged_rows;
+    uint64_t redone_rows;
+    unsigned bits; // of an input value
+    double seconds;
+    double device_seconds;
+    double gops;
+    double deviation; // as in gm_model_info, where an integer program ran
+    uint64_t cycles;
+    double clock_mhz;
+    uint64_t peak_macs_per_cycle;
+    uint64_t bytes_to_device;
+    uint64_t bytes_from_device;
+    const char *warning; // NULL, or which column or layer flagged more than 2% of the rows
+} gm_report;
+
+// Prepares the model for the device. Both must outlive the session.
+GM_API gm_status gm_session_create(gm_device *device, const gm_model *model,
+                                   const gm_session_options *options, gm_session **session);
+GM_API void gm_session_free(gm_session *session);
+
+// Where the device computes in integers and the model is not compiled, each call takes its number
+// formats from its own rows. After a failure the outputs are undefined and the session is usable.
+GM_API gm_status gm_run(gm_session *session, const gm_rows *rows, const gm_outputs *outputs);
+// Describes the last call that succeeded. Its strings live until the session's next call.
+GM_API void gm_session_report(const gm_session *session, gm_report *report);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

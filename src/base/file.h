@@ -1,0 +1,21 @@
+// SPDX-License-Identifier: Apache-2.0
+// Whole files in, and files out that appear whole or not at all.
+#pragma once
+
+#include "gatemill.h"
+
+#include <stdio.h>
+
+typedef struct gm_bytes {
+    uint8_t *data; // release with free
+    size_t size;
+} gm_bytes;
+
+// Refuses a file of more than `limit` bytes before reading it. Messages name the path.
+gm_status gm_file_read(const char *path, size_t limit, gm_bytes *bytes);
+
+// Writes the content to `stream`. It need not check each write: a failed one is found afterwards.
+typedef gm_status gm_file_writer(FILE *stream, const void *context);
+
+// Replaces `path` only once the writer has succeeded. NULL or "-" is standard output.
+gm_status gm_file_write(const char *path, gm_file_writer *writer, const void *context);

@@ -1,0 +1,149 @@
+// SPDX-License-Identifier: Apache-2.0
+#include "base/pool.h"
+
+#include "base/clock.h"
+#include "base/memory.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+enum {
+    MAX_THREADS = 256
+};
+
+// Waking a sleeping thread takes longer than a small job, so threads stay awake for this long.
+static const double SPIN_SECONDS = 200e-6;
+
+static struct {
+    pthread_mutex_t lock;
+    pthread_cond_t job_posted, job_left;
+    atomic_bool taken;      // by one caller at a time
+    unsigned started;       // threads; guarded by `taken`
+    atomic_uint generation; // odd while a job is open
+    atomic_uint inside;     // threads that may be reading the job
+
+    gm_task *task;
+    void *context;
+    size_t count;
+    atomic_size_t next;
+} pool = {.lock = PTHREAD_MUTEX_INITIALIZER,
+          .job_posted = PTHREAD_COND_INITIALIZER,
+          .job_left = PTHREAD_COND_INITIALIZER};
+
+static pthread_once_t sized = PTHREAD_ONCE_INIT;
+static unsigned size;
+
+// A forked child has none of the parent's threads, and its locks may have been held by them.
+static void forget_threads(void) {
+    pthread_mutex_init(&pool.lock, NULL);
+    pthread_cond_init(&pool.job_posted, NULL);
+    pthread_cond_init(&pool.job_left, NULL);
+    pool.taken = false;
+    pool.started = 0;
+    pool.generation = 0;
+    pool.inside = 0;
+}
+
+static void choose_size(void) {
+    const char *asked = getenv("GATEMILL_THREADS");
+    long threads = asked ? strtol(asked, NULL, 10) : 0;
+    cpu_set_t allowed;
+    if (threads < 1)
+        threads = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+    size = (unsigned)GM_MIN(threads, MAX_THREADS);
+    pthread_atfork(NULL, NULL, forget_threads);
+}
+
+unsigned gm_pool_size(void) {
+    pthread_once(&sized, choose_size);
+    return size;
+}
+
+static void take_tasks(unsigned worker) {
+    for (size_t task = pool.next++; task < pool.count; task = pool.next++)
+        pool.task(pool.context, task, worker);
+}
+
+static void announce(pthread_cond_t *change) {
+    pthread_mutex_lock(&pool.lock);
+    pthread_cond_broadcast(change);
+    pthread_mutex_unlock(&pool.lock);
+}
+
+static void wait_until(bool (*holds)(unsigned), unsigned argument, pthread_cond_t *change) {
+    double deadline = gm_now() + SPIN_SECONDS;
+    while (gm_now() < deadline) {
+        if (holds(argument))
+            return;
+        sched_yield();
+    }
+    pthread_mutex_lock(&pool.lock);
+    while (!holds(argument))
+        pthread_cond_wait(change, &pool.lock);
+    pthread_mutex_unlock(&pool.lock);
+}
+
+static bool has_new_job(unsigned last_joined) {
+    unsigned generation = pool.generation;
+    return generation % 2 && generation != last_joined;
+}
+
+static bool has_inside(unsigned threads) {
+    return pool.inside == threads;
+}
+
+static void *serve(void *number) {
+    unsigned last_joined = 0;
+    for (;;) {
+        wait_until(has_new_job, last_joined, &pool.job_posted);
+        // Entering before looking means that a job seen open stays valid until we leave.
+        pool.inside++;
+        last_joined = pool.generation;
+        if (last_joined % 2)
+            take_tasks(*(const unsigned *)number);
+        if (--pool.inside == 0)
+            announce(&pool.job_left);
+    }
+    return NULL;
+}
+
+// Where the system refuses a thread, the others do its share.
+static void start_threads(void) {
+    static unsigned numbers[MAX_THREADS];
+    // Signals belong to the program's own threads.
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    for (pool.started = 1; pool.started < size; pool.started++) {
+        pthread_t thread;
+        numbers[pool.started] = pool.started;
+        if (pthread_create(&thread, NULL, serve, &numbers[pool.started]) != 0)
+            break;
+        pthread_detach(thread);
+    }
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
+void gm_pool_run(size_t count, gm_task *task, void *context) {
+    if (count < 2 || gm_pool_size() < 2 || atomic_exchange(&pool.taken, true)) {
+        for (size_t index = 0; index < count; index++)
+            task(context, index, 0);
+        return;
+    }
+    if (!pool.started)
+        start_threads();
+    pool.task = task;
+    pool.context = context;
+    pool.count = count;
+    pool.next = 0;
+    pool.generation++;
+    announce(&pool.job_posted);
+    take_tasks(0);
+    pool.generation++;
+    wait_until(has_inside, 0, &pool.job_left);
+    pool.taken = false;
+}
