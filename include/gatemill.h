@@ -62,6 +62,19 @@ typedef struct gm_rows {
     size_t stride; // bytes from one row to the next; 0 where rows follow each other
 } gm_rows;
 
+// ---- Files --------------------------------------------------------------------------------------
+
+// Every file that the library writes appears whole or not at all. NULL or "-" is standard output.
+
+// Fails now where writing `path` would fail later, and changes nothing.
+GM_API gm_status gm_file_check_writable(const char *path);
+// Writes the text and a newline.
+GM_API gm_status gm_file_write_text(const char *path, const char *text);
+// The files that this thread writes between the two calls appear together, or with keep = false
+// not at all. Standard output, devices and pipes are written at once.
+GM_API void gm_files_begin(void);
+GM_API gm_status gm_files_end(bool keep);
+
 // ---- Tables -------------------------------------------------------------------------------------
 
 typedef struct gm_table gm_table;

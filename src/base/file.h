@@ -19,3 +19,6 @@ typedef gm_status gm_file_writer(FILE *stream, const void *context);
 
 // Replaces `path` only once the writer has succeeded. NULL or "-" is standard output.
 gm_status gm_file_write(const char *path, gm_file_writer *writer, const void *context);
+
+// Fails with "<path>: cannot <action>: <errno's text>".
+gm_status gm_file_refused(const char *path, const char *action);
