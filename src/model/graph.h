@@ -97,7 +97,7 @@ static inline size_t gm_term_size(const gm_graph *graph, const gm_layer *layer,
            (term->kind == GM_TERM_DENSE ? gm_tensor_width(graph, term->source) : 1);
 }
 
-// Multiplications a row.
+// The weights of its dense terms.
 uint64_t gm_graph_weights(const gm_graph *graph);
 
 // Whether the values are probabilities: a softmax or a last sigmoid, with no output map.
