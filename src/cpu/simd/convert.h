@@ -1,0 +1,25 @@
+// SPDX-License-Identifier: Apache-2.0
+// Rows of any type and stride to floats or doubles that follow each other.
+#pragma once
+
+#include "base/rows.h"
+#include "cpu/isa.h"
+
+#define gm_rows_to_floats GM_ISA_SYMBOL(gm_rows_to_floats)
+#define gm_rows_to_doubles GM_ISA_SYMBOL(gm_rows_to_doubles)
+
+// Each value is the float nearest to the double that gm_row_read gives.
+void gm_rows_to_floats(const gm_rows *rows, float *values);
+void gm_rows_to_doubles(const gm_rows *rows, double *values);
+
+static inline bool gm_type_fits_float(gm_type type) {
+    return type == GM_FLOAT32 || gm_type_size(type) <= 2;
+}
+
+// The same values as one long row, where no gap parts the rows.
+static inline gm_rows gm_rows_joined(const gm_rows *rows) {
+    if (rows->stride != rows->columns * gm_type_size(rows->type))
+        return *rows;
+    return (gm_rows){rows->data, rows->type, 1, rows->count * rows->columns,
+                     rows->count * rows->stride};
+}
