@@ -12,7 +12,7 @@
 #define GM_MAX_HALVES_BITS 30 // of a whole code that goes in halves
 #define GM_TABLE_SEGMENTS 512 // a table has one more knot than this
 #define GM_TABLE_FRACTION_BITS 7
-#define GM_MIN_SHIFT_8_BIT 4 // of a hidden layer; the engine's 8-bit weights sit 4 bits up
+#define GM_MIN_SHIFT_8_BIT 4 // of a hidden layer: the engine shifts left by 4 bits at most
 #define GM_MAX_SHIFT 47
 #define GM_SCORE_BITS 31 // a last layer's shifted sum, sign included
 #define GM_MAX_RANKED 65536U

@@ -1,0 +1,190 @@
+// SPDX-License-Identifier: Apache-2.0
+// A model on a device: picks the program, runs the backend, and writes the report.
+#include "api/device.h"
+#include "api/model.h"
+#include "base/clock.h"
+#include "base/memory.h"
+#include "base/rows.h"
+#include "base/status.h"
+#include "quantise/quantise.h"
+
+#include <pthread.h>
+#include <stdio.h>
+
+static const double DEFAULT_TIMEOUT = 10;
+
+struct gm_session {
+    pthread_mutex_t lock;
+    gm_device *device;
+    const gm_graph *graph;
+    const gm_program *program; // NULL where the device computes in floating point
+    bool quantises_each_call;
+    unsigned bits;
+    double operations; // a row, as the report counts them
+    bool has_labels;
+    gm_job *job;
+    void *plan; // NULL where each call makes its own
+    gm_report report;
+    char warning[512];
+};
+
+static unsigned compiled_bits(const gm_model *model) {
+    return model->graph.is_kmeans ? GM_MIN(model->program->input.bits, 16) : model->program->bits;
+}
+
+static gm_status check_options(const gm_model *model, const gm_session_options *options) {
+    if (options->bits != 0 && options->bits != 8 && options->bits != 16)
+        return GM_FAIL(GM_ERROR_USAGE, "bits must be 8 or 16, not %u", options->bits);
+    if (!(options->timeout >= 0))
+        return GM_FAIL(GM_ERROR_USAGE, "the timeout must be above 0 seconds");
+    if (model->program && options->bits && options->bits != compiled_bits(model))
+        return GM_FAIL(
+            GM_ERROR_USAGE,
+            "the model was compiled for %u bits, not %u; compile it again to change that",
+            compiled_bits(model), options->bits);
+    return GM_OK;
+}
+
+static gm_status equip(gm_session *session, const gm_model *model,
+                       const gm_session_options *options) {
+    gm_device *device = session->device;
+    const gm_graph *graph = session->graph;
+    unsigned bits = model->program ? compiled_bits(model) : options->bits;
+    bool uses_integers = !device->prefers_float || (bits == 8 && !graph->is_kmeans);
+    session->program = uses_integers ? model->program : NULL;
+    session->quantises_each_call = uses_integers && !model->program;
+    session->bits = options->bits;
+    session->operations = (graph->is_kmeans ? 3 : 2) * (double)gm_graph_weights(graph);
+    session->has_labels = graph->is_kmeans || gm_graph_outputs(graph) > 1 ||
+                          gm_last_layer(graph)->function.kind == GM_SIGMOID;
+
+    GM_TRY(gm_job_create(graph, uses_integers, !options->no_redo, &session->job));
+    session->job->timeout = options->timeout > 0 ? options->timeout : DEFAULT_TIMEOUT;
+    if (session->quantises_each_call)
+        return GM_OK;
+    return device->backend->prepare(device->engine, graph, session->program, session->job->timeout,
+                                    &session->plan);
+}
+
+gm_status gm_session_create(gm_device *device, const gm_model *model,
+                            const gm_session_options *options, gm_session **session) {
+    static const gm_session_options defaults;
+    *session = NULL;
+    if (!device || !model)
+        return GM_FAIL(GM_ERROR_USAGE, "a session needs a device and a model");
+    options = options ? options : &defaults;
+    GM_TRY(check_options(model, options));
+    gm_session *made = gm_alloc(1, sizeof *made);
+    if (!made)
+        return GM_OUT_OF_MEMORY();
+    pthread_mutex_init(&made->lock, NULL);
+    made->device = device;
+    made->graph = &model->graph;
+    made->report = (gm_report){.device = device->name, .source = "measured"};
+    gm_status status = equip(made, model, options);
+    if (status == GM_OK)
+        *session = made;
+    else
+        gm_session_free(made);
+    return status;
+}
+
+void gm_session_free(gm_session *session) {
+    if (!session)
+        return;
+    if (session->plan)
+        session->device->backend->release(session->plan);
+    gm_job_free(session->job);
+    pthread_mutex_destroy(&session->lock);
+    free(session);
+}
+
+static gm_status check_call(const gm_session *session, const gm_rows *rows,
+                            const gm_outputs *outputs) {
+    const gm_graph *graph = session->graph;
+    if (rows->columns != graph->inputs)
+        return GM_FAIL(GM_ERROR_INPUT,
+                       "rows have %zu columns, but the model takes %u; select the right columns",
+                       rows->columns, graph->inputs);
+    if (!outputs || (!outputs->labels && !outputs->values && rows->count))
+        return GM_FAIL(GM_ERROR_USAGE, "give room for labels, values or both");
+    if (outputs->values && graph->is_kmeans)
+        return GM_FAIL(GM_ERROR_USAGE, "K-means gives labels, not values");
+    if (outputs->labels && !session->has_labels)
+        return GM_FAIL(GM_ERROR_USAGE,
+                       "the model has one output and no sigmoid, so it gives values, not labels");
+    return GM_OK;
+}
+
+static gm_status warn_of_flags(gm_session *session, const gm_program *program, gm_report *report) {
+    double share = (double)report->flagged_rows / (double)report->rows;
+    if (share <= GM_ORDINARY_REDO_SHARE)
+        return GM_OK;
+    char *text = session->warning;
+    int length =
+        snprintf(text, sizeof session->warning, "%.1f%% of the rows were %s: ", 100 * share,
+                 session->job->redoes ? "redone on the host" : "flagged");
+    report->warning = text;
+    return gm_job_explain(session->job, program, text + length,
+                          sizeof session->warning - (size_t)length);
+}
+
+static gm_status run_plan(gm_session *session, void *plan, const gm_program *program,
+                          gm_report *report) {
+    GM_TRY(session->device->backend->run(plan, session->job, report));
+    GM_TRY(gm_job_end(session->job, &report->flagged_rows));
+    report->redone_rows = session->job->redoes ? report->flagged_rows : 0;
+    report->bits = !program || gm_in_halves(&program->input) ? 32 : program->input.bits;
+    report->deviation = program ? program->measured.deviation : 0;
+    return warn_of_flags(session, program, report);
+}
+
+static gm_status quantise_and_run(gm_session *session, gm_report *report) {
+    gm_device *device = session->device;
+    gm_quantise_options options = {session->bits, GM_DEFAULT_TOLERANCE, .for_one_call = true};
+    gm_program *program = NULL;
+    GM_TRY(gm_quantise(session->graph, &session->job->rows, &options, &program));
+    void *plan = NULL;
+    gm_status status = device->backend->prepare(device->engine, session->graph, program,
+                                                session->job->timeout, &plan);
+    if (status == GM_OK) {
+        status = run_plan(session, plan, program, report);
+        device->backend->release(plan);
+    }
+    gm_program_free(program);
+    return status;
+}
+
+static gm_status run_locked(gm_session *session, const gm_rows *rows, const gm_outputs *outputs) {
+    double start = gm_now();
+    gm_report report = {.device = session->device->name, .rows = rows->count};
+    if (rows->count) {
+        gm_job_begin(session->job, rows, outputs);
+        GM_TRY(session->quantises_each_call
+                   ? quantise_and_run(session, &report)
+                   : run_plan(session, session->plan, session->program, &report));
+    }
+    report.seconds = gm_now() - start;
+    if (!report.source) {
+        report.source = "measured";
+        report.device_seconds = report.seconds;
+    }
+    if (report.device_seconds > 0)
+        report.gops = session->operations * (double)rows->count / report.device_seconds / 1e9;
+    session->report = report;
+    return GM_OK;
+}
+
+gm_status gm_run(gm_session *session, const gm_rows *rows, const gm_outputs *outputs) {
+    gm_rows accepted;
+    GM_TRY(gm_rows_accept(rows, &accepted));
+    GM_TRY(check_call(session, &accepted, outputs));
+    pthread_mutex_lock(&session->lock);
+    gm_status status = run_locked(session, &accepted, outputs);
+    pthread_mutex_unlock(&session->lock);
+    return status;
+}
+
+void gm_session_report(const gm_session *session, gm_report *report) {
+    *report = session->report;
+}
