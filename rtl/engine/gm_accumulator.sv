@@ -1,0 +1,23 @@
+// SPDX-License-Identifier: Apache-2.0
+// A running sum: one term a cycle, one cycle of latency.
+`default_nettype none
+
+module gm_accumulator #(
+    parameter int WIDTH = 48
+) (
+    input  wire              clk,
+    input  wire              add_i,
+    input  wire              first_i,  // start from start_i
+    input  wire              shift_i,  // first raise the sum by one half of an operand
+    input  wire  [WIDTH-1:0] start_i,
+    input  wire  [WIDTH-1:0] term_i,
+    input  wire              carry_i,
+    output logic [WIDTH-1:0] sum_o
+);
+  wire [WIDTH-1:0] so_far = first_i ? start_i : shift_i ? sum_o << gm_protocol_pkg::HALF_SHIFT : sum_o;
+
+  // The extra low bit brings the carry in without a second adder.
+  always_ff @(posedge clk) if (add_i) sum_o <= WIDTH'(({term_i, carry_i} + {so_far, 1'b1}) >> 1);
+endmodule
+
+`default_nettype wire
