@@ -4,8 +4,6 @@
 
 #include "runtime/backend.h"
 
-typedef struct gm_engine gm_engine;
-
 struct gm_device {
     char *name;
     const gm_backend *backend;

@@ -1,0 +1,199 @@
+// SPDX-License-Identifier: Apache-2.0
+#include "runtime/job.h"
+
+#include "base/memory.h"
+#include "base/pool.h"
+#include "base/random.h"
+#include "base/rows.h"
+#include "base/status.h"
+#include "model/evaluate.h"
+#include "quantise/reference.h"
+
+#include <stdio.h>
+#include <string.h>
+
+enum {
+    EXAMPLES = 16
+};
+
+struct gm_job_worker {
+    _Alignas(GM_CACHE_LINE) size_t flagged;
+    size_t examples[EXAMPLES]; // a fair sample of its flagged rows
+    uint64_t random;
+    void *scratch;
+    double *tensors;
+};
+
+static gm_status equip(gm_job *job, bool device_uses_integers) {
+    job->workers = gm_alloc(gm_pool_size(), sizeof *job->workers);
+    if (!job->workers)
+        return GM_OUT_OF_MEMORY();
+    if (!job->redoes)
+        return GM_OK;
+    if (device_uses_integers)
+        GM_TRY(gm_float_kernel_create(job->graph, gm_isa_best(), &job->float_kernel));
+    for (gm_job_worker *worker = job->workers; worker < job->workers + gm_pool_size(); worker++) {
+        worker->scratch = gm_alloc(job->float_kernel ? job->float_kernel->scratch_bytes : 0, 1);
+        worker->tensors = gm_alloc(gm_graph_tensor_values(job->graph), sizeof(double));
+        if (!worker->scratch || !worker->tensors)
+            return GM_OUT_OF_MEMORY();
+    }
+    return GM_OK;
+}
+
+gm_status gm_job_create(const gm_graph *graph, bool device_uses_integers, bool redoes,
+                        gm_job **job) {
+    *job = gm_alloc(1, sizeof **job);
+    if (!*job)
+        return GM_OUT_OF_MEMORY();
+    (*job)->graph = graph;
+    (*job)->redoes = redoes;
+    gm_status status = equip(*job, device_uses_integers);
+    if (status != GM_OK) {
+        gm_job_free(*job);
+        *job = NULL;
+    }
+    return status;
+}
+
+void gm_job_free(gm_job *job) {
+    if (!job)
+        return;
+    for (unsigned worker = 0; job->workers && worker < gm_pool_size(); worker++) {
+        free(job->workers[worker].scratch);
+        free(job->workers[worker].tensors);
+    }
+    free(job->workers);
+    gm_kernel_free(job->float_kernel);
+    free(job);
+}
+
+void gm_job_begin(gm_job *job, const gm_rows *rows, const gm_outputs *outputs) {
+    job->rows = *rows;
+    job->outputs = *outputs;
+    atomic_store_explicit(&job->first_bad_row, SIZE_MAX, memory_order_relaxed);
+    for (unsigned worker = 0; worker < gm_pool_size(); worker++)
+        job->workers[worker].flagged = job->workers[worker].random = 0;
+    if (outputs->flags)
+        memset(outputs->flags, 0, rows->count);
+}
+
+// A row at a time, so that its answer owes nothing to which others were flagged, or on what device.
+static void redo(const gm_job *job, const gm_job_worker *worker, size_t row) {
+    const gm_graph *graph = job->graph;
+    if (job->float_kernel) {
+        uint8_t flag = 0;
+        gm_rows one = gm_rows_slice(&job->rows, row, 1);
+        gm_outputs outputs = gm_outputs_from(graph, &job->outputs, row);
+        outputs.flags = &flag;
+        if (!job->float_kernel->run(job->float_kernel, &one, &outputs, worker->scratch))
+            return;
+    }
+    gm_row_read(&job->rows, row, worker->tensors);
+    int32_t label = gm_graph_evaluate(graph, worker->tensors);
+    size_t values_at = gm_graph_tensor_values(graph) - gm_graph_outputs(graph);
+    gm_outputs_store(graph, &job->outputs, row, label, worker->tensors + values_at);
+}
+
+static void note_flagged(gm_job_worker *worker, size_t row) {
+    size_t place = worker->flagged++;
+    if (place >= EXAMPLES)
+        place = (size_t)(gm_random_next(&worker->random) % worker->flagged);
+    if (place < EXAMPLES)
+        worker->examples[place] = row;
+}
+
+static void note_bad(gm_job *job, size_t row) {
+    size_t known = job->first_bad_row;
+    while (row < known && !atomic_compare_exchange_weak(&job->first_bad_row, &known, row))
+        continue;
+}
+
+void gm_job_settle(gm_job *job, unsigned worker, size_t first, size_t count, const uint8_t *flags) {
+    const uint8_t *end = flags + count;
+    for (const uint8_t *flag = flags; (flag = memchr(flag, 1, (size_t)(end - flag))); flag++) {
+        size_t row = first + (size_t)(flag - flags);
+        if (gm_row_require_finite(&job->rows, row) != GM_OK) {
+            note_bad(job, row);
+            return;
+        }
+        note_flagged(&job->workers[worker], row);
+        if (job->outputs.flags)
+            job->outputs.flags[row] = 1;
+        if (job->redoes)
+            redo(job, &job->workers[worker], row);
+    }
+}
+
+gm_status gm_job_end(const gm_job *job, uint64_t *flagged_rows) {
+    if (job->first_bad_row != SIZE_MAX)
+        return gm_row_require_finite(&job->rows, job->first_bad_row);
+    *flagged_rows = 0;
+    for (unsigned worker = 0; worker < gm_pool_size(); worker++)
+        *flagged_rows += job->workers[worker].flagged;
+    return GM_OK;
+}
+
+static gm_row_flag commonest(const gm_row_flag *flags, size_t count) {
+    gm_row_flag best = {0};
+    size_t most = 0;
+    for (const gm_row_flag *flag = flags; flag < flags + count; flag++) {
+        size_t alike = 0;
+        for (const gm_row_flag *other = flags; other < flags + count; other++)
+            alike += other->cause == flag->cause && other->where == flag->where;
+        if (alike > most) {
+            most = alike;
+            best = *flag;
+        }
+    }
+    return best;
+}
+
+static gm_status find_cause(const gm_job *job, const gm_program *program, gm_row_flag *cause) {
+    const gm_job_worker *busiest = job->workers;
+    for (unsigned worker = 1; worker < gm_pool_size(); worker++)
+        if (job->workers[worker].flagged > busiest->flagged)
+            busiest = &job->workers[worker];
+
+    gm_reference *reference = NULL;
+    GM_TRY(gm_reference_create(program, job->graph, &reference));
+    int32_t label = 0;
+    double *values = gm_alloc(gm_graph_outputs(job->graph), sizeof *values);
+    gm_outputs outputs = {.labels = job->outputs.labels ? &label : NULL,
+                          .values = job->outputs.values ? values : NULL};
+    gm_row_flag flags[EXAMPLES];
+    size_t count = values ? GM_MIN(busiest->flagged, EXAMPLES) : 0;
+    for (size_t index = 0; index < count; index++) {
+        gm_rows one = gm_rows_slice(&job->rows, busiest->examples[index], 1);
+        flags[index] = gm_reference_run(reference, &one, 0, &outputs);
+    }
+    *cause = commonest(flags, count);
+    gm_status status = values ? GM_OK : GM_OUT_OF_MEMORY();
+    gm_reference_free(reference);
+    free(values);
+    return status;
+}
+
+gm_status gm_job_explain(const gm_job *job, const gm_program *program, char *text, size_t size) {
+    gm_row_flag flag = {0};
+    if (program)
+        GM_TRY(find_cause(job, program, &flag));
+    if (flag.cause == GM_FLAGGED_BY_INPUT)
+        snprintf(text, size,
+                 "column %u holds values that its number format does not; calibrate on rows like "
+                 "these, or rescale the column",
+                 flag.where + 1);
+    else if (flag.cause == GM_FLAGGED_BY_LAYER)
+        snprintf(text, size, "layer %u (%s) saturates; calibrate on rows like these",
+                 flag.where + 1, job->graph->layers[flag.where].name);
+    else if (job->graph->is_kmeans)
+        snprintf(text, size,
+                 "the centroid layer cannot tell the two nearest centroids apart; merge centroids "
+                 "that nearly coincide, or rescale the columns");
+    else if (flag.cause == GM_FLAGGED_BY_TIE)
+        snprintf(text, size, "layer %u (%s) gives near ties between classes", flag.where + 1,
+                 job->graph->layers[flag.where].name);
+    else
+        snprintf(text, size, "a column or layer overflows float32; rescale the data");
+    return GM_OK;
+}

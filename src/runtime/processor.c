@@ -1,0 +1,107 @@
+// SPDX-License-Identifier: Apache-2.0
+// The backend of cpu and emu: one kernel, on the thread pool.
+#include "runtime/backend.h"
+
+#include "base/memory.h"
+#include "base/pool.h"
+#include "base/rows.h"
+#include "base/status.h"
+#include "model/evaluate.h"
+
+// In multiplications: less than the first is not worth waking a thread for, and the second makes
+// the cost of taking a task vanish.
+enum {
+    LEAST_TASK_WORK = 200000,
+    AMPLE_TASK_WORK = 2000000,
+    TASKS_A_THREAD = 8
+};
+
+typedef struct processor_plan {
+    const gm_graph *graph;
+    gm_kernel *kernel;
+    size_t least_rows, ample_rows; // of a task
+    size_t flags_at, worker_bytes;
+    char *scratch;
+} processor_plan;
+
+typedef struct processor_call {
+    const processor_plan *plan;
+    gm_job *job;
+    size_t task_rows;
+} processor_call;
+
+static void release(void *opaque) {
+    processor_plan *plan = opaque;
+    gm_kernel_free(plan->kernel);
+    free(plan->scratch);
+    free(plan);
+}
+
+static size_t rows_for(const gm_graph *graph, uint64_t work) {
+    // Reading a value and finishing an output each cost about as much as several multiplications.
+    uint64_t ends = (uint64_t)graph->inputs + gm_graph_outputs(graph);
+    return (size_t)(work / (gm_graph_weights(graph) + 8 * ends) + 1);
+}
+
+static gm_status prepare(gm_engine *engine, const gm_graph *graph, const gm_program *program,
+                         double timeout, void **opaque) {
+    (void)engine, (void)timeout;
+    gm_kernel *kernel = NULL;
+    GM_TRY(program ? gm_int_kernel_create(program, graph, gm_isa_best(), &kernel)
+                   : gm_float_kernel_create(graph, gm_isa_best(), &kernel));
+    size_t flags_at = gm_round_up(kernel->scratch_bytes, GM_CACHE_LINE);
+    size_t worker_bytes = flags_at + gm_round_up(kernel->block_rows, GM_CACHE_LINE);
+    processor_plan *plan = gm_alloc(1, sizeof *plan);
+    char *scratch = gm_alloc(gm_pool_size(), worker_bytes);
+    if (!plan || !scratch) {
+        gm_kernel_free(kernel);
+        free(plan);
+        free(scratch);
+        return GM_OUT_OF_MEMORY();
+    }
+    *plan = (processor_plan){
+        .graph = graph,
+        .kernel = kernel,
+        .least_rows = rows_for(graph, LEAST_TASK_WORK),
+        .ample_rows = rows_for(graph, AMPLE_TASK_WORK),
+        .flags_at = flags_at,
+        .worker_bytes = worker_bytes,
+        .scratch = scratch,
+    };
+    *opaque = plan;
+    return GM_OK;
+}
+
+static void run_task(void *context, size_t task, unsigned worker) {
+    const processor_call *call = context;
+    const processor_plan *plan = call->plan;
+    const gm_kernel *kernel = plan->kernel;
+    gm_job *job = call->job;
+    char *scratch = plan->scratch + worker * plan->worker_bytes;
+    size_t first = task * call->task_rows;
+    size_t end = GM_MIN(first + call->task_rows, job->rows.count);
+    for (; first < end && !gm_job_fails_before(job, first); first += kernel->block_rows) {
+        gm_rows rows = gm_rows_slice(&job->rows, first, GM_MIN(kernel->block_rows, end - first));
+        gm_outputs outputs = gm_outputs_from(plan->graph, &job->outputs, first);
+        outputs.flags = (uint8_t *)scratch + plan->flags_at;
+        if (kernel->run(kernel, &rows, &outputs, scratch))
+            gm_job_settle(job, worker, first, rows.count, outputs.flags);
+    }
+}
+
+static size_t choose_task_rows(const processor_plan *plan, size_t rows) {
+    size_t block = plan->kernel->block_rows, share = gm_divide_up(rows, gm_pool_size());
+    // With few blocks a thread, equal shares matter more than whole blocks.
+    if (share < TASKS_A_THREAD * block)
+        return GM_MAX(gm_divide_up(share, gm_divide_up(share, block)), plan->least_rows);
+    return gm_round_up(GM_MIN(plan->ample_rows, share / TASKS_A_THREAD), block);
+}
+
+static gm_status run(void *opaque, gm_job *job, gm_report *report) {
+    (void)report;
+    processor_call call = {opaque, job, choose_task_rows(opaque, job->rows.count)};
+    gm_pool_run(gm_divide_up(job->rows.count, call.task_rows), run_task, &call);
+    return GM_OK;
+}
+
+const gm_backend gm_processor_backend = {prepare, run, release};
