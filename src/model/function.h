@@ -10,6 +10,15 @@ typedef enum gm_function_kind {
     GM_LEAKY_RELU, // alpha is the slope below 0
     GM_SIGMOID,
     GM_TANH,
+    GM_ELU,  // alpha * (e^x - 1) below 0
+    GM_CLIP, // from alpha to beta
+    GM_SOFTPLUS,
+    GM_SOFTSIGN,
+    GM_ERF,
+    GM_GELU,
+    GM_GELU_TANH,
+    GM_SILU,
+    GM_HARD_SWISH,
     GM_FUNCTION_KINDS,
 } gm_function_kind;
 
