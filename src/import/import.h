@@ -5,8 +5,6 @@
 #include "base/file.h"
 #include "model/graph.h"
 
-#define GM_MAX_MODEL_BYTES 0x7fffffffU
-
 // Recognises the format by `content`, the bytes of `path`, which it may free and clear early.
 // Messages name the path.
 gm_status gm_import(const char *path, gm_bytes *content, gm_graph *graph);

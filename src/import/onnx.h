@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: Apache-2.0
-// Inside the ONNX importer, which walks the nodes once. What depends only on constants and shapes is
-// computed on the spot; what depends on the input becomes steps of a draft.
+// Inside the ONNX importer, which walks the nodes once. What depends only on constants and shapes
+// is computed on the spot; what depends on the input becomes steps of a draft.
 //
 // To add an operator, write a gm_onnx_handler in its family's file and list it in onnx_operators.c.
 #pragma once

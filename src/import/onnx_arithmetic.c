@@ -112,7 +112,10 @@ gm_status gm_onnx_accumulate(const gm_onnx_node *node, const gm_onnx_value *adde
 }
 
 static double calculate(char op, double left, double right) {
-    return op == '+' ? left + right : op == '-' ? left - right : op == '*' ? left * right : left / right;
+    return op == '+'   ? left + right
+           : op == '-' ? left - right
+           : op == '*' ? left * right
+                       : left / right;
 }
 
 static gm_status combine_constants(const gm_onnx_node *node, char op) {

@@ -65,7 +65,8 @@ static gm_status widen_halves(gm_onnx *onnx, gm_onnx_value *value) {
     GM_TRY(gm_onnx_compute(onnx, value, &numbers));
     int fraction_bits = value->element == GM_ONNX_FLOAT16 ? 10 : 7;
     for (int64_t index = 0, count = gm_onnx_count(value); index < count; index++)
-        numbers[index] = decode_half((uint16_t)(int32_t)gm_onnx_number(&codes, index), fraction_bits);
+        numbers[index] =
+            decode_half((uint16_t)(int32_t)gm_onnx_number(&codes, index), fraction_bits);
     return GM_OK;
 }
 

@@ -110,7 +110,8 @@ static bool is_dense_conv(const gm_onnx_node *node) {
     bool pads_itself = padding && padding->text && strncmp(padding->text, "SAME", 4) == 0;
     bool one_point = gm_onnx_product(kernel, 2, kernel->rank) == 1;
     return node->inputs[0]->batch_axis <= 0 && gm_onnx_integer(node, "group", 1) == 1 &&
-           all_are(node, "pads", 0) && (one_point || (!pads_itself && all_are(node, "dilations", 1)));
+           all_are(node, "pads", 0) &&
+           (one_point || (!pads_itself && all_are(node, "dilations", 1)));
 }
 
 gm_status gm_onnx_conv(const gm_onnx_node *node) {

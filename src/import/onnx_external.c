@@ -2,8 +2,6 @@
 // Weights that lie in files beside the model.
 #include "import/onnx.h"
 
-#include "import/import.h"
-
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>

@@ -51,7 +51,8 @@ gm_status gm_onnx_argmax(const gm_onnx_node *node) {
     if (gm_onnx_integer(node, "select_last_index", 0))
         return GM_REFUSE("a tie goes to the lowest index here; export it with select_last_index=0");
     if (label->shape.dims[axis] == 1 && !label->of_distances)
-        return GM_REFUSE("the arg-max of one value is 0 for every row; export the model without it");
+        return GM_REFUSE(
+            "the arg-max of one value is 0 for every row; export the model without it");
     label->kind = GM_ONNX_LABEL;
     gm_onnx_reduce_axis(label, axis, gm_onnx_integer(node, "keepdims", 1));
     return GM_OK;
@@ -71,8 +72,8 @@ gm_status gm_onnx_look_up_label(const gm_onnx_node *node) {
 
 gm_status gm_onnx_cast_label(const gm_onnx_node *node, int64_t element) {
     const gm_onnx_value *classes = node->output->classes;
-    bool keeps = gm_onnx_is_real(element) || element == GM_ONNX_INT64 ||
-                 element == GM_ONNX_INT32 || element == GM_ONNX_STRING;
+    bool keeps = gm_onnx_is_real(element) || element == GM_ONNX_INT64 || element == GM_ONNX_INT32 ||
+                 element == GM_ONNX_STRING;
     if (classes && classes->element != element)
         keeps = keeps && classes->kind == GM_ONNX_CONSTANT && !gm_onnx_is_real(classes->element);
     // skl2onnx stores the classes False and True as 0 and 1.

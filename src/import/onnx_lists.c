@@ -47,10 +47,11 @@ gm_status gm_onnx_shape_of(const gm_onnx_node *node) {
     const gm_onnx_value *input = node->inputs[0];
     int64_t first = clamp_position(gm_onnx_integer(node, "start", 0), input->shape.rank);
     int64_t end = clamp_position(gm_onnx_integer(node, "end", INT64_MAX), input->shape.rank);
-    *node->output = (gm_onnx_value){
-        .element = GM_ONNX_INT64,
-        .counts_rows = input->counts_rows || (input->batch_axis >= first && input->batch_axis < end),
-        .batch_axis = -1};
+    *node->output =
+        (gm_onnx_value){.element = GM_ONNX_INT64,
+                        .counts_rows = input->counts_rows ||
+                                       (input->batch_axis >= first && input->batch_axis < end),
+                        .batch_axis = -1};
     double *numbers = NULL;
     GM_TRY(make_list(node, end - first, &numbers));
     for (int64_t axis = first; axis < end; axis++)
@@ -71,7 +72,8 @@ gm_status gm_onnx_gather(const gm_onnx_node *node) {
         double position = gm_onnx_number(indices, index);
         if (!(position >= -length && position < length))
             return GM_REFUSE("the index %g is outside its list; export the model again", position);
-        numbers[index] = gm_onnx_number(list, (int64_t)(position < 0 ? position + length : position));
+        numbers[index] =
+            gm_onnx_number(list, (int64_t)(position < 0 ? position + length : position));
     }
     return GM_OK;
 }

@@ -52,7 +52,8 @@ static gm_status change_shape(gm_onnx_value *value, const gm_onnx_shape *shape) 
             value->batch_axis = axis;
             return GM_OK;
         }
-    return GM_REFUSE("it mixes or splits the rows of a batch; keep the batch as an axis of its own");
+    return GM_REFUSE(
+        "it mixes or splits the rows of a batch; keep the batch as an axis of its own");
 }
 
 gm_status gm_onnx_reshape(const gm_onnx_node *node) {
@@ -81,7 +82,8 @@ gm_status gm_onnx_flatten(const gm_onnx_node *node) {
     int axis = old->rank;
     if (gm_onnx_integer(node, "axis", 1) != old->rank)
         GM_TRY(gm_onnx_axis(gm_onnx_integer(node, "axis", 1), old->rank, &axis));
-    gm_onnx_shape shape = {2, {gm_onnx_product(old, 0, axis), gm_onnx_product(old, axis, old->rank)}};
+    gm_onnx_shape shape = {2,
+                           {gm_onnx_product(old, 0, axis), gm_onnx_product(old, axis, old->rank)}};
     return change_shape(node->output, &shape);
 }
 

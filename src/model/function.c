@@ -44,17 +44,29 @@ double gm_function_apply(const gm_function *function, double x) {
 
 const char *gm_function_name(const gm_function *function) {
     static const char *const names[GM_FUNCTION_KINDS] = {
-        [GM_IDENTITY] = "",       [GM_RELU] = "relu", [GM_LEAKY_RELU] = "leaky-relu",
-        [GM_SIGMOID] = "sigmoid", [GM_TANH] = "tanh", [GM_ELU] = "elu", [GM_CLIP] = "clip", [GM_SOFTPLUS] = "softplus", [GM_SOFTSIGN] = "softsign", [GM_ERF] = "erf", [GM_GELU] = "gelu", [GM_GELU_TANH] = "gelu-tanh", [GM_SILU] = "silu", [GM_HARD_SWISH] = "hard-swish",
+        [GM_IDENTITY] = "",
+        [GM_RELU] = "relu",
+        [GM_LEAKY_RELU] = "leaky-relu",
+        [GM_SIGMOID] = "sigmoid",
+        [GM_TANH] = "tanh",
+        [GM_ELU] = "elu",
+        [GM_CLIP] = "clip",
+        [GM_SOFTPLUS] = "softplus",
+        [GM_SOFTSIGN] = "softsign",
+        [GM_ERF] = "erf",
+        [GM_GELU] = "gelu",
+        [GM_GELU_TANH] = "gelu-tanh",
+        [GM_SILU] = "silu",
+        [GM_HARD_SWISH] = "hard-swish",
     };
     return names[function->kind];
 }
 
 bool gm_function_is_strictly_increasing(const gm_function *function) {
     gm_function_kind kind = function->kind;
-    return kind == GM_IDENTITY || kind == GM_SIGMOID || kind == GM_TANH ||
-           kind == GM_SOFTPLUS || kind == GM_SOFTSIGN || kind == GM_ERF ||
-((kind == GM_LEAKY_RELU || kind == GM_ELU) && function->alpha > 0);
+    return kind == GM_IDENTITY || kind == GM_SIGMOID || kind == GM_TANH || kind == GM_SOFTPLUS ||
+           kind == GM_SOFTSIGN || kind == GM_ERF ||
+           ((kind == GM_LEAKY_RELU || kind == GM_ELU) && function->alpha > 0);
 }
 
 bool gm_function_is_scale_free(const gm_function *function) {

@@ -15,6 +15,7 @@
 #define GM_MAX_CENTROIDS 65536U
 #define GM_MAX_LAYERS 4096U
 #define GM_MAX_TERMS 2
+#define GM_MAX_MODEL_BYTES 0x7fffffffU // of a model's file
 
 typedef enum gm_term_kind {
     GM_TERM_DENSE,    // weights[output][input]
