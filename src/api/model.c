@@ -103,7 +103,7 @@ static gm_status check_setting(const gm_model *model, const setting *given) {
             return GM_FAIL(GM_ERROR_USAGE, "the %s of column %u is not a finite number",
                            given->name, column + 1);
         if (model->program && value != given->current[column])
-            return GM_FAIL(GM_ERROR_INPUT,
+            return GM_FAIL(GM_ERROR_USAGE,
                            "the model was compiled with the %s %.17g for column %u, not "
                            "%.17g; " COMPILE_AGAIN,
                            given->name, given->current[column], column + 1, value);
@@ -169,7 +169,7 @@ gm_status gm_model_set_columns(gm_model *model, const char *columns) {
     if (!columns || (model->columns && strcmp(columns, model->columns) == 0))
         return GM_OK;
     if (model->program)
-        return GM_FAIL(GM_ERROR_INPUT,
+        return GM_FAIL(GM_ERROR_USAGE,
                        "the model was compiled with the columns %s, not %s; " COMPILE_AGAIN,
                        model->columns ? model->columns : "all as they come", columns);
     char *copy = strdup(columns);

@@ -19,7 +19,7 @@ gm_status gm_model_accept_bits(const gm_model *model, unsigned bits) {
     // The option sets the width of a network's weights, but of K-means' rows.
     unsigned own = model->graph.is_kmeans ? program->input.bits : program->bits;
     if (bits != GM_MIN(own, 16))
-        return GM_FAIL(GM_ERROR_INPUT,
+        return GM_FAIL(GM_ERROR_USAGE,
                        "the model was compiled for %u bits, not %u; leave the option out, or "
                        "compile the original model again",
                        own, bits);
@@ -49,12 +49,12 @@ static gm_status hash_rows(const gm_rows *rows, uint64_t *hash) {
 static gm_status confirm(const gm_model *model, uint64_t hash, double tolerance) {
     double own = model->program->measured.tolerance;
     if (tolerance != 0 && tolerance != own)
-        return GM_FAIL(GM_ERROR_INPUT,
+        return GM_FAIL(GM_ERROR_USAGE,
                        "the model was compiled for a tolerance of %g, not %g; leave the option "
                        "out, or compile the original model again",
                        own, tolerance);
     if (hash != model->calibration_hash)
-        return GM_FAIL(GM_ERROR_INPUT, "the model was compiled from other calibration rows; leave "
+        return GM_FAIL(GM_ERROR_USAGE, "the model was compiled from other calibration rows; leave "
                                        "these out, or compile the original model again");
     return GM_OK;
 }
