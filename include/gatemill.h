@@ -91,6 +91,7 @@ typedef struct gm_table_options {
     size_t rows;              // the first so many; 0 takes all
     bool transpose;           // samples are the file's columns
     gm_header header;
+    bool decimal_comma; // 1,234 is 1.234, where nothing else in the file tells
 } gm_table_options;
 
 // Reads CSV, TSV, NPY or IDX, plain or gzipped. "-" is standard input.
@@ -98,6 +99,26 @@ GM_API gm_status gm_table_read(const char *path, const gm_table_options *options
 // The view lives as long as the table.
 GM_API gm_rows gm_table_rows(const gm_table *table);
 GM_API void gm_table_free(gm_table *table);
+
+// Writes .npy where the path ends in that, otherwise CSV with no header, whose numbers read back
+// exactly. As a vector, rows of one column become an array of one axis.
+GM_API gm_status gm_rows_write(const char *path, const gm_rows *rows, bool as_vector);
+
+// What labels may be. Elsewhere a label is an index into these.
+typedef struct gm_classes {
+    size_t count;
+    const char *const *names; // NULL names them 0, 1, 2...
+} gm_classes;
+
+// Gives the class of each row of a table that was read with a label_column.
+GM_API gm_status gm_table_labels(const gm_table *table, const gm_classes *classes, int32_t *labels);
+// Reads `count` labels, as numbers, names or one-hot rows, for a table read with these options.
+GM_API gm_status gm_labels_read(const char *path, const gm_table_options *options,
+                                const gm_classes *classes, size_t count, int32_t *labels);
+// Writes each label's name. A .npy file holds integers: the names if all are, otherwise the
+// indices.
+GM_API gm_status gm_labels_write(const char *path, const gm_classes *classes, size_t count,
+                                 const int32_t *labels);
 
 // ---- Models -------------------------------------------------------------------------------------
 

@@ -1,0 +1,257 @@
+// SPDX-License-Identifier: Apache-2.0
+// Writes rows and labels as .npy or CSV.
+#include "base/file.h"
+#include "base/memory.h"
+#include "base/pool.h"
+#include "base/rows.h"
+#include "base/status.h"
+#include "table/array.h"
+#include "table/cells.h"
+
+#include <errno.h>
+#include <math.h>
+#include <string.h>
+#include <strings.h>
+
+enum {
+    NUMBER_BYTES = 26, // the longest number with its separator
+    BLOCK_VALUES = 4096,
+    BLOCKS = 16,
+    // Python's limits for writing a float without an exponent.
+    MIN_PLAIN_EXPONENT = -4,
+    MAX_PLAIN_EXPONENT = 15,
+};
+
+// ---- Numbers ------------------------------------------------------------------------------------
+
+static char *put_text(char *out, const char *text, size_t length) {
+    return mempcpy(out, text, length);
+}
+
+static char *put_zeros(char *out, int count) {
+    return (char *)memset(out, '0', (size_t)count) + count;
+}
+
+static char *put_unsigned(char *out, uint64_t value) {
+    char *end = out + 1;
+    for (uint64_t power = 10; end - out < 20 && power <= value; power *= 10)
+        end++;
+    for (char *digit = end; digit > out; value /= 10)
+        *--digit = (char)('0' + value % 10);
+    return end;
+}
+
+static char *put_signed(char *out, int64_t value) {
+    *out = '-';
+    return put_unsigned(out + (value < 0), value < 0 ? 0 - (uint64_t)value : (uint64_t)value);
+}
+
+static char *put_decimal(char *out, gm_decimal decimal) {
+    char digits[NUMBER_BYTES];
+    int count = (int)(put_unsigned(digits, decimal.digits) - digits);
+    int exponent = decimal.exponent + count - 1;
+    if (exponent < MIN_PLAIN_EXPONENT || exponent > MAX_PLAIN_EXPONENT) {
+        *out++ = digits[0];
+        if (count > 1)
+            out = put_text(put_text(out, ".", 1), digits + 1, (size_t)count - 1);
+        out = put_text(out, exponent < 0 ? "e-" : "e+", 2);
+        return put_unsigned(put_zeros(out, abs(exponent) < 10), (uint64_t)abs(exponent));
+    }
+    if (exponent < 0)
+        return put_text(put_zeros(put_text(out, "0.", 2), -exponent - 1), digits, (size_t)count);
+    if (decimal.exponent >= 0)
+        return put_text(put_zeros(put_text(out, digits, (size_t)count), decimal.exponent), ".0", 2);
+    out = put_text(put_text(out, digits, (size_t)exponent + 1), ".", 1);
+    return put_text(out, digits + exponent + 1, (size_t)-decimal.exponent);
+}
+
+static char *put_real(char *out, double value, bool is_float32) {
+    if (isnan(value))
+        return put_text(out, "nan", 3);
+    *out = '-';
+    out += signbit(value) != 0;
+    if (isinf(value) || value == 0)
+        return put_text(out, value == 0 ? "0.0" : "inf", 3);
+    return put_decimal(out, is_float32 ? gm_decimal_of_float((float)value)
+                                       : gm_decimal_of_double(value));
+}
+
+static char *put_value(char *out, const void *row, size_t column, gm_type type) {
+    switch (type) {
+#define PUT(name, c_type)                                                                          \
+    case name: {                                                                                   \
+        c_type value = ((const c_type *)row)[column];                                              \
+        if ((name) == GM_FLOAT32 || (name) == GM_FLOAT64)                                          \
+            return put_real(out, (double)value, (name) == GM_FLOAT32);                             \
+        return value > 0 ? put_unsigned(out, (uint64_t)value) : put_signed(out, (int64_t)value);   \
+    }
+        GM_TYPES(PUT)
+#undef PUT
+    }
+    return out;
+}
+
+// ---- Rows ---------------------------------------------------------------------------------------
+
+typedef struct text_job {
+    const gm_rows *rows;
+    size_t first_value;
+    size_t lengths[BLOCKS];
+    char text[BLOCKS][BLOCK_VALUES * NUMBER_BYTES];
+} text_job;
+
+static void format_block(void *context, size_t block, unsigned worker) {
+    (void)worker;
+    text_job *job = context;
+    const gm_rows rows = *job->rows;
+    size_t first = job->first_value + block * BLOCK_VALUES;
+    size_t count = GM_MIN(BLOCK_VALUES, rows.count * rows.columns - first);
+    char *out = job->text[block];
+    for (size_t row = first / rows.columns, column = first % rows.columns; count--;) {
+        out = put_value(out, gm_row_at(&rows, row), column, rows.type);
+        bool ends_row = ++column == rows.columns;
+        *out++ = ends_row ? '\n' : ',';
+        row += ends_row;
+        column = ends_row ? 0 : column;
+    }
+    job->lengths[block] = (size_t)(out - job->text[block]);
+}
+
+static gm_status write_csv(FILE *stream, const void *rows) {
+    text_job *job = malloc(sizeof *job);
+    if (!job)
+        return GM_OUT_OF_MEMORY();
+    job->rows = rows;
+    size_t values = job->rows->count * job->rows->columns;
+    for (size_t first = 0; first < values && !ferror(stream); first += BLOCKS * BLOCK_VALUES) {
+        size_t blocks = GM_MIN(BLOCKS, gm_divide_up(values - first, BLOCK_VALUES));
+        job->first_value = first;
+        gm_pool_run(blocks, format_block, job);
+        for (size_t block = 0; block < blocks; block++)
+            fwrite(job->text[block], 1, job->lengths[block], stream);
+    }
+    free(job);
+    return GM_OK;
+}
+
+static void write_array(FILE *stream, const gm_rows *rows, size_t axes) {
+    gm_array array = {.type = rows->type, .axes = axes, .shape = {rows->count, rows->columns}};
+    gm_npy_write_header(stream, &array);
+    size_t row_bytes = rows->columns * gm_type_size(rows->type);
+    size_t step = rows->stride == row_bytes ? rows->count : 1;
+    for (size_t row = 0; row < rows->count; row += step)
+        fwrite(gm_row_at(rows, row), row_bytes, step, stream);
+}
+
+static gm_status write_vector(FILE *stream, const void *rows) {
+    write_array(stream, rows, 1);
+    return GM_OK;
+}
+
+static gm_status write_matrix(FILE *stream, const void *rows) {
+    write_array(stream, rows, 2);
+    return GM_OK;
+}
+
+static bool names_npy(const char *path) {
+    const char *extension = path ? strrchr(path, '.') : NULL;
+    return extension && !strcasecmp(extension, ".npy");
+}
+
+gm_status gm_rows_write(const char *path, const gm_rows *rows, bool as_vector) {
+    gm_rows accepted;
+    GM_TRY(gm_rows_accept(rows, &accepted));
+    gm_file_writer *write_npy = as_vector && accepted.columns == 1 ? write_vector : write_matrix;
+    return gm_file_write(path, names_npy(path) ? write_npy : write_csv, &accepted);
+}
+
+// ---- Labels -------------------------------------------------------------------------------------
+
+typedef struct label_job {
+    const gm_classes *classes;
+    const int32_t *labels;
+    size_t count;
+    int64_t *integers; // each class's name
+    char **lines;      // each class's name as a line of CSV
+} label_job;
+
+// A spreadsheet would run a name that starts like a formula, so that gets an apostrophe in front.
+static char *line_of_name(const char *name) {
+    size_t length = strlen(name);
+    char *line = malloc(2 * length + sizeof "\"'\"\n"), *out = line;
+    if (!line)
+        return NULL;
+    bool is_formula = length > 1 && strchr("=+-@\t\r", *name) &&
+                      !gm_cell_is_number((gm_cell){name, (uint32_t)length, false});
+    bool is_quoted = !length || strpbrk(name, ",;\"\t\r\n#%");
+    out = put_text(put_text(out, "\"", is_quoted), "'", is_formula);
+    for (; *name; name++)
+        out = put_text(put_text(out, "\"", *name == '"'), name, 1);
+    put_text(put_text(out, "\"", is_quoted), "\n", sizeof "\n");
+    return line;
+}
+
+static gm_status write_names(FILE *stream, const void *context) {
+    const label_job *job = context;
+    for (size_t index = 0; index < job->classes->count; index++) {
+        job->lines[index] = line_of_name(job->classes->names[index]);
+        if (!job->lines[index])
+            return GM_OUT_OF_MEMORY();
+    }
+    flockfile(stream);
+    for (size_t row = 0; row < job->count; row++)
+        fputs_unlocked(job->lines[job->labels[row]], stream);
+    funlockfile(stream);
+    return GM_OK;
+}
+
+static gm_status write_integer_names(FILE *stream, const void *context) {
+    const label_job *job = context;
+    gm_npy_write_header(stream, &(gm_array){.type = GM_INT64, .axes = 1, .shape = {job->count}});
+    for (size_t first = 0; first < job->count; first += BLOCK_VALUES) {
+        int64_t block[BLOCK_VALUES];
+        size_t count = GM_MIN(BLOCK_VALUES, job->count - first);
+        for (size_t index = 0; index < count; index++)
+            block[index] = job->integers[job->labels[first + index]];
+        fwrite(block, sizeof *block, count, stream);
+    }
+    return GM_OK;
+}
+
+static bool read_integer_names(const gm_classes *classes, int64_t *integers) {
+    for (size_t index = 0; index < classes->count; index++) {
+        char *end = NULL;
+        errno = 0;
+        integers[index] = strtoll(classes->names[index], &end, 10);
+        if (errno || end == classes->names[index] || (*end && strcmp(end, ".0") != 0))
+            return false;
+    }
+    return true;
+}
+
+gm_status gm_labels_write(const char *path, const gm_classes *classes, size_t count,
+                          const int32_t *labels) {
+    gm_rows indices = {labels, GM_INT32, count, 1, 0};
+    if (!classes || !classes->names || !labels)
+        return gm_rows_write(path, &indices, true);
+    for (size_t row = 0; row < count; row++)
+        if (labels[row] < 0 || (size_t)labels[row] >= classes->count)
+            return GM_FAIL(GM_ERROR_USAGE, "the label of row %zu is none of the %zu classes",
+                           row + 1, classes->count);
+    label_job job = {classes, labels, count, gm_alloc(classes->count, sizeof *job.integers),
+                     gm_alloc(classes->count, sizeof *job.lines)};
+    gm_status status = GM_OK;
+    if (!job.integers || !job.lines)
+        status = GM_OUT_OF_MEMORY();
+    else if (!names_npy(path))
+        status = gm_file_write(path, write_names, &job);
+    else if (read_integer_names(classes, job.integers))
+        status = gm_file_write(path, write_integer_names, &job);
+    else
+        status = gm_rows_write(path, &indices, true);
+    for (size_t index = 0; job.lines && index < classes->count; index++)
+        free(job.lines[index]);
+    free(job.lines);
+    free(job.integers);
+    return status;
+}
