@@ -49,6 +49,15 @@ static void add_term(const gm_term *term, const double *source, uint32_t inputs,
     }
 }
 
+void gm_layer_sums(const gm_graph *graph, const gm_layer *layer, const double *tensors,
+                   double *sums) {
+    for (uint32_t output = 0; output < layer->width; output++)
+        sums[output] = layer->bias[output];
+    for (const gm_term *term = layer->terms; term < layer->terms + layer->term_count; term++)
+        add_term(term, tensors + tensor_start(graph, term->source),
+                 gm_tensor_width(graph, term->source), layer->width, sums);
+}
+
 static void apply_function(const gm_layer *layer, double *sums) {
     for (uint32_t output = 0; output < layer->width; output++)
         sums[output] = gm_function_apply(&layer->function, sums[output]);
@@ -63,11 +72,7 @@ int32_t gm_graph_evaluate(const gm_graph *graph, double *tensors) {
         return nearest_centroid(graph, tensors, sums);
 
     for (const gm_layer *layer = graph->layers;; sums += layer->width, layer++) {
-        for (uint32_t output = 0; output < layer->width; output++)
-            sums[output] = layer->bias[output];
-        for (const gm_term *term = layer->terms; term < layer->terms + layer->term_count; term++)
-            add_term(term, tensors + tensor_start(graph, term->source),
-                     gm_tensor_width(graph, term->source), layer->width, sums);
+        gm_layer_sums(graph, layer, tensors, sums);
         if (layer == gm_last_layer(graph))
             break;
         apply_function(layer, sums);

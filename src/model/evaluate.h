@@ -12,8 +12,12 @@ size_t gm_graph_tensor_values(const gm_graph *graph);
 // has the least sum of squared differences, added up from the first column.
 int32_t gm_graph_evaluate(const gm_graph *graph, double *tensors);
 
-// The end of the above: turns the last layer's sums into values in place, and returns the label.
-// `gap` gets the distance from the winner's ranking value to the next, or to the threshold.
+// One layer's sums, before its function, from the tensors that come before it.
+void gm_layer_sums(const gm_graph *graph, const gm_layer *layer, const double *tensors,
+                   double *sums);
+
+// The end of gm_graph_evaluate: turns the last layer's sums into values in place, and returns the
+// label. `gap` gets the distance from the winner's ranking value to the next, or to the threshold.
 int32_t gm_graph_finish(const gm_graph *graph, double *sums, double *gap);
 
 // Stores one row's label and values, as far as `outputs` asks for them.

@@ -1,0 +1,15 @@
+// SPDX-License-Identifier: Apache-2.0
+// Which rows count as near ties, from the errors that were measured.
+#pragma once
+
+#include "quantise/measure.h"
+
+typedef struct gm_tie_gaps {
+    double labels; // a smaller gap may hide another label
+    double values; // a smaller gap may hide probabilities beyond the tolerance; at least `labels`
+    // The deviation that a probability could have at the closest tie that is not flagged.
+    double exposure;
+} gm_tie_gaps;
+
+gm_tie_gaps gm_choose_tie_gaps(const gm_calibration *calibration, const gm_row_error *errors,
+                               uint32_t bits, double tolerance);
