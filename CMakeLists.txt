@@ -37,6 +37,8 @@ target_link_libraries(gatemill_core
   PUBLIC gatemill_options Threads::Threads ZLIB::ZLIB m ${CMAKE_DL_LIBS})
 
 file(GLOB parts CONFIGURE_DEPENDS cmake/*.cmake)
+list(FILTER parts EXCLUDE REGEX "/Install\\.cmake$")
 foreach(part IN LISTS parts)
   include(${part})
 endforeach()
+include(cmake/Install.cmake) # last, as it names the others' targets

@@ -1,0 +1,37 @@
+# SPDX-License-Identifier: Apache-2.0
+# Installed files find each other by relative paths, so any prefix works and may be moved.
+set(CMAKE_INSTALL_LIBDIR lib CACHE STRING "Where libraries go, under the prefix")
+include(GNUInstallDirs)
+include(CMakePackageConfigHelpers)
+
+install(FILES include/gatemill.h TYPE INCLUDE)
+install(FILES LICENSE TYPE DOC)
+install(TARGETS gatemill EXPORT gatemill INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+
+# The command, and the simulator's modules, which the library loads from its own folder.
+file(RELATIVE_PATH lib_from_bin ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+get_directory_property(targets BUILDSYSTEM_TARGETS)
+foreach(target IN LISTS targets)
+  get_target_property(type ${target} TYPE)
+  get_target_property(name ${target} OUTPUT_NAME)
+  if(type STREQUAL "EXECUTABLE" AND name STREQUAL "gatemill")
+    set_target_properties(${target} PROPERTIES INSTALL_RPATH $ORIGIN/${lib_from_bin})
+    install(TARGETS ${target})
+  elseif(type MATCHES "MODULE|SHARED" AND "${target};${name}" MATCHES "gatemill-sim-")
+    install(TARGETS ${target})
+  endif()
+endforeach()
+
+set(cmake_folder ${CMAKE_INSTALL_LIBDIR}/cmake/gatemill)
+install(EXPORT gatemill FILE gatemill-config.cmake NAMESPACE gatemill:: DESTINATION ${cmake_folder})
+write_basic_package_version_file(package/gatemill-config-version.cmake
+  COMPATIBILITY SameMinorVersion)
+install(FILES ${PROJECT_BINARY_DIR}/package/gatemill-config-version.cmake
+  DESTINATION ${cmake_folder})
+
+file(RELATIVE_PATH prefix_from_pkgconfig
+  ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_PREFIX})
+string(REGEX REPLACE "/$" "" prefix_from_pkgconfig ${prefix_from_pkgconfig})
+configure_file(cmake/package/gatemill.pc.in package/gatemill.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/package/gatemill.pc
+  DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
