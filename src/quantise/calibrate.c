@@ -69,7 +69,7 @@ static void insert_extreme_rows(gm_calibration *calibration, const gm_rows *rows
 }
 
 static gm_status take_sample(gm_calibration *calibration, const gm_rows *rows, size_t count) {
-    size_t answer_bytes = (gm_graph_outputs(calibration->graph) + 4) * sizeof(double);
+    size_t answer_bytes = (gm_graph_outputs(calibration->graph) + 6) * sizeof(double);
     count = GM_MIN(count, GM_MAX(SAMPLE_BYTES / answer_bytes, MIN_SAMPLE_ROWS));
     calibration->is_whole = count >= rows->count;
     if (calibration->is_whole) {

@@ -11,7 +11,7 @@
 #include <math.h>
 
 // How much coarser the worst output may become for the sake of one step for all.
-static const double COMMON_STEP_COST_16_BIT = 4, COMMON_STEP_COST_8_BIT = 1.5;
+static const double COMMON_STEP_COST_16_BIT = 4, COMMON_STEP_COST_8_BIT = 2.5;
 // A function is a straight line where it leaves one by less than this share of its values.
 static const double STRAIGHT = 0x1p-18;
 

@@ -38,10 +38,6 @@ typedef struct row_job {
     gm_row_error *errors;
 } row_job;
 
-static float narrow(double value) {
-    return (float)GM_MIN(value, FLT_MAX);
-}
-
 static gm_row_error compare_row(const gm_calibration *calibration, size_t row, double *sums) {
     size_t outputs = gm_graph_outputs(calibration->graph);
     double gap = 0, deviation = 0;
@@ -52,8 +48,7 @@ static gm_row_error compare_row(const gm_calibration *calibration, size_t row, d
             deviation = GM_MIN(error / calibration->units[output], FLT_MAX);
     }
     double float_gap = differs ? -calibration->gaps[row] : calibration->gaps[row];
-    return (gm_row_error){narrow(deviation), narrow(gap), narrow(fabs(gap - float_gap)), false,
-                          differs};
+    return (gm_row_error){deviation, gap, fabs(gap - float_gap), false, differs};
 }
 
 static void measure_block(void *context, size_t block, unsigned worker) {
@@ -182,7 +177,8 @@ static gm_status create_layer_memory(const gm_calibration *calibration, const gm
 }
 
 gm_status gm_measure_layers(const gm_calibration *calibration, gm_program *program) {
-    uint64_t affordable = LAYER_BUDGET / gm_graph_weights(calibration->graph);
+    uint64_t affordable =
+        LAYER_BUDGET / (gm_graph_weights(calibration->graph) + gm_feature_count(calibration));
     size_t rows = (size_t)GM_MIN(GM_MAX(affordable, MIN_LAYER_ROWS), MAX_LAYER_ROWS);
     unsigned workers = gm_pool_size();
     layer_job job = {calibration, gm_divide_up(calibration->sample.count, rows),

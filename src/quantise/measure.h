@@ -6,9 +6,9 @@
 #include "quantise/program.h"
 
 typedef struct gm_row_error {
-    float deviation; // the worst output's, as a share of its unit
-    float gap;       // the program's, from gm_graph_finish
-    float gap_error; // from the float model's gap
+    double deviation; // the worst output's, as a share of its unit
+    double gap;       // the program's, from gm_graph_finish
+    double gap_error; // from the float model's gap
     bool saturated;
     bool label_differs;
 } gm_row_error;

@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "base/status.h"
+#include "model/evaluate.h"
 #include "quantise/draft.h"
 #include "quantise/reference.h"
 #include "quantise/ties.h"
@@ -18,14 +19,17 @@ enum {
     MAX_CALL_ROWS = 2048,
     MIN_FULL_ROWS = 512,
     FEW_ROWS = 16,
+    OUTLIER_ROUNDS = 3, // the wildest rows hide the merely wild
 };
 
-// Multiplications in one pass over a full sample.
-static const double FULL_SAMPLE_WORK = 2e10;
-// The share of the sample that counts as outliers, once no plan can cover them.
-static const double OUTLIER_SHARE = 0.005;
+// Multiplications in one pass over a full sample, and what keeping track of a feature is worth.
+static const double FULL_SAMPLE_WORK = 2e10, FEATURE_WORK = 32;
+// The shares of the sample that may count as outliers, once no plan can cover them.
+static const double OUTLIER_SHARES[] = {0.002, 0.015};
 // A draft is good enough that keeps the sample's redone rows under this.
 static const double CONTENT_REDO_SHARE = GM_ORDINARY_REDO_SHARE / 2;
+// Only beyond this strain is it worth giving up rows as outliers.
+static const double DIRE_STRAIN = 2;
 // A draft with less headroom must be this much better to replace an earlier one.
 static const double WORTH_LESS_HEADROOM = 0.8;
 
@@ -41,8 +45,10 @@ static const gm_plan PLANS_16_BIT[] = {
 typedef struct candidate {
     gm_program *program;
     bool acceptable;
-    // 1 is as much deviation, or as many redone rows, as is comfortable. A draft that is not
-    // acceptable has its deviation here.
+    // At 1, the deviation to be feared on unseen rows reaches the tolerance.
+    double risk;
+    // The same, or the redone rows where they are the greater worry. For a draft that is not
+    // acceptable it is the measured deviation, in tolerances.
     double strain;
 } candidate;
 
@@ -117,19 +123,23 @@ static gm_status set_margins(const gm_draft *draft, double gap) {
 // Fills in what was measured, and returns the share of rows that more precision might have spared.
 static double summarise(const search *state, gm_program *program) {
     const gm_calibration *calibration = &state->calibration;
-    bool ties_count = gm_checks_tie_gap(calibration->graph, &(gm_outputs){0});
+    bool ties_flagged = gm_checks_tie_gap(calibration->graph, &(gm_outputs){0});
+    bool ties_matter = ties_flagged || gm_graph_ranks_by_sums(calibration->graph);
     double rows = (double)calibration->sample.count;
-    double deviation = 0, redone = 0, avoidable = 0, wrong_labels = 0;
+    double deviation = 0, flagged_deviation = 0, redone = 0, avoidable = 0, wrong_labels = 0;
     for (size_t row = 0; row < calibration->sample.count; row++) {
         const gm_row_error *error = &state->errors[row];
         bool near_tie = error->gap < program->tie_gap;
-        bool flagged = error->saturated || (near_tie && ties_count);
+        bool flagged = error->saturated || (near_tie && ties_flagged);
         redone += flagged;
-        avoidable += error->saturated || (flagged && calibration->gaps[row] > 0);
+        avoidable += error->saturated || (near_tie && ties_matter && calibration->gaps[row] > 0);
         wrong_labels += error->label_differs && !near_tie && !error->saturated;
-        if (!flagged)
-            deviation = GM_MAX(deviation, error->deviation);
+        double *largest = flagged ? &flagged_deviation : &deviation;
+        *largest = GM_MAX(*largest, error->deviation);
     }
+    // Handing most of the work to the host is no way to meet the tolerance.
+    if (redone > GM_MOST_REDO_SHARE * rows + 1)
+        deviation = fmax(deviation, flagged_deviation);
     program->measured = (gm_calibration_result){
         .tolerance = state->options->tolerance,
         .deviation = deviation,
@@ -160,8 +170,9 @@ static gm_status judge(const search *state, const gm_draft *draft, candidate *fr
     double redone = summarise(state, program), deviation = program->measured.deviation;
     double feared = fmax(unseen_factor(state) * deviation, has_seen_all(state) ? 0 : gaps.exposure);
     fresh->acceptable = program->bits == 8 || deviation <= tolerance;
-    fresh->strain = fresh->acceptable ? fmax(feared / tolerance, redone / CONTENT_REDO_SHARE)
-                                      : deviation / tolerance;
+    fresh->risk = feared / tolerance;
+    fresh->strain =
+        fresh->acceptable ? fmax(fresh->risk, redone / CONTENT_REDO_SHARE) : deviation / tolerance;
     return draft->ranking_step > 0 ? set_margins(draft, gaps.labels) : GM_OK;
 }
 
@@ -194,7 +205,6 @@ static bool is_content(const search *state) {
 }
 
 static gm_status try_plans(search *state) {
-    GM_TRY(gm_find_level_reaches(&state->calibration, state->level_reaches));
     if (state->options->bits == 8)
         return try_plan(state, plan_8_bit(state));
     for (size_t index = 0; index < GM_COUNT_OF(PLANS_16_BIT) && !is_content(state); index++)
@@ -204,16 +214,18 @@ static gm_status try_plans(search *state) {
 
 // A few wild rows can stretch the ranges until the others have no precision left. Without them the
 // ranges are narrow again, and they are redone like any row that saturates.
-static gm_status try_without_outliers(search *state) {
+static gm_status leave_out_outliers(search *state, double share) {
     uint8_t *marks = gm_alloc(state->calibration.sample.count, 1);
-    if (!marks)
-        return GM_OUT_OF_MEMORY();
-    gm_status status =
-        gm_mark_outlying_rows(&state->calibration, state->level_reaches, OUTLIER_SHARE, marks);
-    if (status == GM_OK)
-        status = gm_calibration_narrow(&state->calibration, marks);
+    gm_status status = marks ? GM_OK : GM_OUT_OF_MEMORY();
+    for (int round = 0; status == GM_OK && round < OUTLIER_ROUNDS; round++) {
+        status = gm_mark_outlying_rows(&state->calibration, state->level_reaches, share, marks);
+        if (status == GM_OK)
+            status = gm_calibration_narrow(&state->calibration, marks);
+        if (status == GM_OK)
+            status = gm_find_level_reaches(&state->calibration, state->level_reaches);
+    }
     free(marks);
-    return status == GM_OK ? try_plans(state) : status;
+    return status;
 }
 
 static void release_search(search *state) {
@@ -232,9 +244,18 @@ static gm_status search_on_sample(search *state, const gm_graph *graph, const gm
     state->errors = gm_alloc(state->calibration.sample.count, sizeof *state->errors);
     if (!state->level_reaches || !state->errors)
         return GM_OUT_OF_MEMORY();
-    GM_TRY(try_plans(state));
-    bool can_spare_rows = state->calibration.sample.count > FEW_ROWS;
-    return is_content(state) || !can_spare_rows ? GM_OK : try_without_outliers(state);
+    GM_TRY(gm_find_level_reaches(&state->calibration, state->level_reaches));
+    return try_plans(state);
+}
+
+static gm_status search_without_outliers(search *state) {
+    for (size_t index = 0; index < GM_COUNT_OF(OUTLIER_SHARES); index++) {
+        if (state->best.strain <= DIRE_STRAIN && state->best.acceptable)
+            break;
+        GM_TRY(leave_out_outliers(state, OUTLIER_SHARES[index]));
+        GM_TRY(try_plans(state));
+    }
+    return GM_OK;
 }
 
 static gm_status fill_layer_deviations(search *state) {
@@ -275,6 +296,16 @@ static void flag_every_row(gm_program *program) {
     program->measured.label_agreement = program->measured.redone_share = 1;
 }
 
+// A small sample is trusted only where it shows a wide margin.
+static bool needs_more_rows(const search *state) {
+    bool doubtful = state->best.risk > 1 || state->best.strain > DIRE_STRAIN;
+    return doubtful && state->options->bits != 8 && !state->calibration.is_whole;
+}
+
+static double row_work(const gm_graph *graph) {
+    return (double)gm_graph_weights(graph) + FEATURE_WORK * (double)gm_graph_tensor_values(graph);
+}
+
 static gm_status run_search(search *state, const gm_graph *graph, const gm_rows *rows,
                             gm_column_scan *columns) {
     bool for_one_call = state->options->for_one_call;
@@ -283,11 +314,13 @@ static gm_status run_search(search *state, const gm_graph *graph, const gm_rows 
         size_t count = GM_MIN(GM_MAX(rows->count / CALL_SHARE, MIN_CALL_ROWS), MAX_CALL_ROWS);
         GM_TRY(search_on_sample(state, graph, rows, columns, count));
     }
-    if (!for_one_call || !(is_content(state) || state->calibration.is_whole)) {
-        double count = fmax(FULL_SAMPLE_WORK / (double)gm_graph_weights(graph), MIN_FULL_ROWS);
+    if (!for_one_call || needs_more_rows(state)) {
+        double count = fmax(FULL_SAMPLE_WORK / row_work(graph), MIN_FULL_ROWS);
         GM_TRY(search_on_sample(state, graph, rows, columns,
                                 (size_t)fmin(count, (double)rows->count)));
     }
+    if (state->options->bits != 8 && rows->count > FEW_ROWS)
+        GM_TRY(search_without_outliers(state));
     state->best.program->measured.rows = rows->count;
     if (state->best.acceptable)
         return for_one_call ? GM_OK : fill_layer_deviations(state);

@@ -11,8 +11,6 @@ static const double SAFE_LARGEST = 1.5, SAFE_ROOT_MEAN = 6;
 static const double LIKELY_ROOT_MEAN = 3;
 // The share of rows that near ties should stay under, where the errors allow it.
 static const double TIE_SHARE = 0.005;
-// The most that may be redone to keep probabilities within the tolerance.
-static const double GUARD_SHARE = 0.2;
 static const double STEEPEST_PROBABILITY = 0.25;
 
 enum {
@@ -45,7 +43,7 @@ gm_tie_gaps gm_choose_tie_gaps(const gm_calibration *calibration, const gm_row_e
     for (const gm_row_error *row = errors; row < errors + calibration->sample.count; row++)
         if (!row->saturated) {
             largest = row->gap_error > largest ? row->gap_error : largest;
-            squares += (double)row->gap_error * row->gap_error;
+            squares += row->gap_error * row->gap_error;
             rows++;
         }
     double root_mean = sqrt(squares / fmax(rows, 1));
@@ -58,7 +56,7 @@ gm_tie_gaps gm_choose_tie_gaps(const gm_calibration *calibration, const gm_row_e
             break;
         gap = fmax(0.7 * gap, least);
     }
-    gap = fmax(gap, FLT_MIN);
+    gap = fmax(gap, DBL_MIN);
 
     gm_tie_gaps gaps = {gap, gap, 0};
     if (bits == 8 || !gm_graph_gives_probabilities(graph))
@@ -68,7 +66,7 @@ gm_tie_gaps gm_choose_tie_gaps(const gm_calibration *calibration, const gm_row_e
     if (gaps.exposure <= tolerance || !has_one_winner)
         return gaps;
     double guard = guarding_gap(graph, safe, tolerance);
-    if (share_below(calibration, errors, guard) > GUARD_SHARE)
+    if (share_below(calibration, errors, guard) > GM_MOST_REDO_SHARE)
         return gaps;
     return (gm_tie_gaps){gap, guard, tolerance};
 }

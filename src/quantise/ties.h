@@ -4,6 +4,9 @@
 
 #include "quantise/measure.h"
 
+// The most rows that may be redone to keep the others within the tolerance.
+#define GM_MOST_REDO_SHARE 0.2
+
 typedef struct gm_tie_gaps {
     double labels; // a smaller gap may hide another label
     double values; // a smaller gap may hide probabilities beyond the tolerance; at least `labels`
