@@ -134,7 +134,7 @@ static void choose_separator(gm_cursor text, bool is_label_file, sample *best) {
         take_sample(text, *separator, SAMPLE_RECORDS, &other);
         bool may_win =
             *separator != ' ' || !text_bytes(&other) || !(is_split(best) || is_label_file);
-        if (other.count && may_win && text_bytes(&other) < text_bytes(best))
+        if (is_split(&other) && may_win && text_bytes(&other) < text_bytes(best))
             *best = other;
     }
 }
@@ -186,15 +186,20 @@ static void count_kinds(const sample *rows, size_t width, tally *columns) {
     }
 }
 
+// In UTF-8, currency signs, the minus sign and wide digits start with the three bytes left out.
+static bool starts_letter(unsigned char byte) {
+    return byte < 0x80 ? (byte | ' ') >= 'a' && (byte | ' ') <= 'z'
+                       : byte > 0xc2 && byte != 0xe2 && byte != 0xef;
+}
+
 // A missing or misspelt number, such as NaN, $12 or 1.2.3, which is no column's name.
 static bool is_like_number(gm_cell cell) {
     size_t digits = 0, letters = 0;
     for (size_t index = 0; index < cell.length; index++) {
-        char lower = (char)(cell.text[index] | ' ');
-        bool is_letter = lower >= 'a' && lower <= 'z';
+        bool is_letter = starts_letter((unsigned char)cell.text[index]);
         if (is_letter && !digits)
             return gm_cell_is_missing(cell);
-        letters += is_letter && lower != 'e';
+        letters += is_letter && (cell.text[index] | ' ') != 'e';
         digits += gm_is_digit(cell.text[index]);
     }
     return digits ? letters <= MAX_UNIT_LETTERS : gm_cell_is_missing(cell);
@@ -203,7 +208,8 @@ static bool is_like_number(gm_cell cell) {
 // What a record holds in the columns of numbers.
 typedef struct verdict {
     size_t numbers, near_numbers, words;
-    size_t odd_column; // from 1: has a word here, and none in any row below
+    size_t odd_column; // from 1: has text here, and none in any row below
+    bool fills_text_column;
     bool counts_from_zero;
 } verdict;
 
@@ -218,58 +224,69 @@ static verdict judge(gm_cursor cursor, const tally *columns, size_t width) {
             snprintf(expected, sizeof expected, "%zu", counted);
             counted += gm_cell_is(cell, expected);
         }
-        if (!cell.length || !columns[column].numbers ||
-            columns[column].numbers < columns[column].words)
+        bool is_text = !columns[column].numbers || columns[column].numbers < columns[column].words;
+        found.fills_text_column |= is_text && cell.length;
+        if (is_text || !cell.length)
             continue;
         if (gm_cell_is_number(cell)) {
             found.numbers++;
-        } else if (is_like_number(cell)) {
-            found.near_numbers++;
-        } else {
-            found.words++;
-            if (!found.odd_column && !columns[column].words)
-                found.odd_column = column + 1;
+            continue;
         }
+        if (is_like_number(cell))
+            found.near_numbers++;
+        else
+            found.words++;
+        if (!found.odd_column && !columns[column].words && !gm_cell_is_missing(cell))
+            found.odd_column = column + 1;
     }
     found.counts_from_zero = width > 1 && counted + index_columns == width;
     return found;
 }
 
+static gm_status refuse_odd_line(verdict found, uint64_t line) {
+    return GM_FAIL(GM_ERROR_INPUT,
+                   "line %" PRIu64 ", column %zu is not a number, in a line that could be data; "
+                   "correct the cell, or say whether the line is a header with --header yes or no",
+                   line, found.odd_column);
+}
+
 static gm_status require_plain_row(verdict first, uint64_t line) {
     if (first.counts_from_zero)
-        return GM_FAIL(GM_ERROR_INPUT,
-                       "line %" PRIu64 " counts 0, 1, ... like the header that pandas writes, and "
-                       "could be data too; say which with --header yes or --header no",
-                       line);
-    if (first.odd_column)
-        return GM_FAIL(GM_ERROR_INPUT,
-                       "line %" PRIu64 ", column %zu is text, but the line has numbers too; "
-                       "correct the cell, or pass --header yes if this is a header or a title, and "
-                       "--header no if it is data",
-                       line, first.odd_column);
-    return GM_OK;
+        return GM_FAIL(
+            GM_ERROR_INPUT,
+            "line %" PRIu64 " counts 0, 1, ... like the header that pandas writes, and "
+            "could be data too; say which with --header yes or no, or write its 0 as 0.0",
+            line);
+    return first.odd_column ? refuse_odd_line(first, line) : GM_OK;
 }
 
 // Titles and headers are the lines above the first with a number in a column of numbers.
 static gm_status find_first_row(gm_layout *layout, const tally *columns,
                                 const gm_table_request *request) {
-    const gm_table_options *options = &request->options;
-    bool expects_header = !request->is_label_file && options->header == GM_HEADER_YES;
-    bool has_header = false;
+    bool expects_header = !request->is_label_file && request->options.header == GM_HEADER_YES;
+    const char *header_end = NULL, *gapped_header_end = NULL;
     for (gm_cursor cursor = layout->top; find_record(layout, &cursor);) {
         record line = take_record(&cursor);
         verdict found = judge(line.start, columns, layout->width);
-        bool is_full = line.filled >= layout->width;
-        bool is_awaited = expects_header && !has_header;
+        // A header with names missing is still the header, if a plain row follows it directly.
+        bool is_awaited =
+            expects_header && !header_end &&
+            (line.start.at != gapped_header_end || found.counts_from_zero || found.odd_column);
         if (!is_awaited && (found.numbers || (found.near_numbers && !found.words)))
-            return has_header || request->is_label_file ? GM_OK
+            return header_end || request->is_label_file ? GM_OK
                                                         : require_plain_row(found, line.start.line);
-        // Text only in the columns of text is a row with its numbers missing, unless a header
-        // follows.
-        if (is_awaited || found.words || line.cells < layout->width) {
-            layout->data = cursor;
-            has_header |= is_full;
-        }
+        // With its columns of numbers empty, a line is data unless a header follows.
+        if (!is_awaited && !found.words && line.cells >= layout->width)
+            continue;
+        // Units below a header leave the columns of text empty; a row with a bad cell does not.
+        if (line.start.at == header_end && !expects_header && found.odd_column &&
+            (found.fills_text_column || layout->width == 1))
+            return refuse_odd_line(found, line.start.line);
+        layout->data = cursor;
+        if (line.filled == layout->width)
+            header_end = cursor.at;
+        else if (line.cells >= layout->width)
+            gapped_header_end = cursor.at;
     }
     return GM_OK;
 }
