@@ -7,3 +7,8 @@ find_path(DRAGONBOX_INCLUDE_DIR dragonbox/dragonbox.h PATHS ${dragonbox_folders}
   REQUIRED NO_CMAKE_FIND_ROOT_PATH)
 set_source_files_properties(src/table/decimal.cpp PROPERTIES COMPILE_OPTIONS
   "-fno-exceptions;-fno-rtti;-idirafter${FAST_FLOAT_INCLUDE_DIR};-idirafter${DRAGONBOX_INCLUDE_DIR}")
+
+if(GATEMILL_TESTS)
+  add_executable(copy_table tests/table/copy_table.c)
+  target_link_libraries(copy_table PRIVATE gatemill_core)
+endif()
