@@ -5,4 +5,4 @@ file(GLOB command_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(gatemill_command ${command_sources})
 target_link_libraries(gatemill_command PRIVATE gatemill_options gatemill cjson m)
 set_target_properties(gatemill_command PROPERTIES
-  OUTPUT_NAME gatemill BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "$ORIGIN;$ORIGIN/../lib")
+  OUTPUT_NAME gatemill BUILD_RPATH_USE_ORIGIN ON INSTALL_RPATH $ORIGIN/../lib)
