@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: Apache-2.0
-// Folds a draft's affine steps into their neighbours and into the feature maps, in float64.
-#include "import/draft.h"
+// Folds a sketch's affine steps into their neighbours and into the feature maps, in float64.
+#include "import/sketch.h"
 
 #include "base/memory.h"
 #include "base/status.h"
@@ -11,12 +11,12 @@ enum {
     NARROWEST_USEFUL_LAYER = 8 // a narrower one leaves SIMD lanes and the engine's outputs idle
 };
 
-static void count_readers(gm_draft *draft, uint32_t output) {
-    draft->steps[output].readers = 1;
+static void count_readers(gm_sketch *sketch, uint32_t output) {
+    sketch->steps[output].readers = 1;
     for (uint32_t index = output; index > 0; index--) {
-        const gm_step *step = &draft->steps[index];
+        const gm_step *step = &sketch->steps[index];
         for (uint32_t term = 0; step->readers && term < step->layer.term_count; term++)
-            draft->steps[step->layer.terms[term].source].readers++;
+            sketch->steps[step->layer.terms[term].source].readers++;
     }
 }
 
@@ -36,14 +36,14 @@ static void absorb_into_input(gm_layer *layer, gm_feature_map *map, bool *stuck)
 }
 
 // Takes the per-feature steps through which all of the input passes first.
-static gm_status fold_input(gm_draft *draft, uint32_t output, gm_feature_map *map) {
-    GM_TRY(gm_feature_map_create(gm_draft_width(draft, 0), map));
-    bool *stuck = gm_alloc(gm_draft_width(draft, 0), sizeof *stuck);
+static gm_status fold_input(gm_sketch *sketch, uint32_t output, gm_feature_map *map) {
+    GM_TRY(gm_feature_map_create(gm_sketch_width(sketch, 0), map));
+    bool *stuck = gm_alloc(gm_sketch_width(sketch, 0), sizeof *stuck);
     if (!stuck)
         return GM_OUT_OF_MEMORY();
-    const gm_step *previous = draft->steps;
+    const gm_step *previous = sketch->steps;
     for (uint32_t index = 1; index <= output && previous->readers == 1; index++) {
-        gm_step *step = &draft->steps[index];
+        gm_step *step = &sketch->steps[index];
         if (!step->readers)
             continue;
         if (!gm_step_is_per_feature(step))
@@ -70,8 +70,8 @@ static void take_bias(gm_layer *layer, const gm_term *term, const gm_layer *sour
     }
 }
 
-static void read_through_scaling(gm_draft *draft, gm_layer *layer, gm_term *term) {
-    gm_step *source = &draft->steps[term->source];
+static void read_through_scaling(gm_sketch *sketch, gm_layer *layer, gm_term *term) {
+    gm_step *source = &sketch->steps[term->source];
     const gm_term *scaling = source->layer.terms;
     take_bias(layer, term, &source->layer);
     size_t rows = term->kind == GM_TERM_DENSE ? layer->width : 1, columns = source->layer.width;
@@ -80,7 +80,7 @@ static void read_through_scaling(gm_draft *draft, gm_layer *layer, gm_term *term
             term->weights[row * columns + column] *= scaling->weights[column];
     term->source = scaling->source;
     if (--source->readers)
-        draft->steps[term->source].readers++;
+        sketch->steps[term->source].readers++;
 }
 
 // The source's layer is gone, and gives its name to the one that now does its work.
@@ -98,15 +98,15 @@ static bool can_take_terms(const gm_layer *layer, const gm_layer *source) {
 }
 
 // Replaces a diagonal term by its source's terms.
-static void take_terms(gm_draft *draft, gm_layer *layer, gm_term *term) {
-    gm_step *source = &draft->steps[term->source];
+static void take_terms(gm_sketch *sketch, gm_layer *layer, gm_term *term) {
+    gm_step *source = &sketch->steps[term->source];
     take_bias(layer, term, &source->layer);
     double *factors = term->weights;
     *term = layer->terms[--layer->term_count];
     layer->terms[layer->term_count].weights = NULL;
     for (uint32_t position = 0; position < source->layer.term_count; position++) {
         gm_term *taken = &source->layer.terms[position];
-        size_t columns = taken->kind == GM_TERM_DENSE ? gm_draft_width(draft, taken->source) : 1;
+        size_t columns = taken->kind == GM_TERM_DENSE ? gm_sketch_width(sketch, taken->source) : 1;
         for (size_t row = 0; row < layer->width; row++)
             for (size_t column = 0; column < columns; column++)
                 taken->weights[row * columns + column] *= factors[row];
@@ -123,20 +123,20 @@ static void take_terms(gm_draft *draft, gm_layer *layer, gm_term *term) {
 }
 
 // A bottleneck without a function stays: the product of its two sides would be more work.
-static bool is_worth_multiplying(const gm_draft *draft, const gm_layer *layer,
+static bool is_worth_multiplying(const gm_sketch *sketch, const gm_layer *layer,
                                  const gm_layer *source) {
-    uint64_t inputs = gm_draft_width(draft, source->terms[0].source);
+    uint64_t inputs = gm_sketch_width(sketch, source->terms[0].source);
     uint64_t middle = GM_MAX(source->width, NARROWEST_USEFUL_LAYER);
     return source->term_count == 1 && inputs * layer->width <= middle * (inputs + layer->width);
 }
 
-static gm_status multiply(gm_draft *draft, gm_layer *layer, gm_term *term) {
-    gm_step *source = &draft->steps[term->source];
+static gm_status multiply(gm_sketch *sketch, gm_layer *layer, gm_term *term) {
+    gm_step *source = &sketch->steps[term->source];
     const gm_term *inner = source->layer.terms;
-    size_t middle = source->layer.width, inputs = gm_draft_width(draft, inner->source);
+    size_t middle = source->layer.width, inputs = gm_sketch_width(sketch, inner->source);
     double *product = NULL;
-    draft->allowance += (uint64_t)middle * (inputs + layer->width); // both factors are freed
-    GM_TRY(gm_draft_allocate(draft, (uint64_t)layer->width * inputs, &product));
+    sketch->allowance += (uint64_t)middle * (inputs + layer->width); // both factors are freed
+    GM_TRY(gm_sketch_allocate(sketch, (uint64_t)layer->width * inputs, &product));
     for (size_t output = 0; output < layer->width; output++)
         for (size_t via = 0; via < middle; via++) {
             double weight = term->weights[output * middle + via];
@@ -150,48 +150,48 @@ static gm_status multiply(gm_draft *draft, gm_layer *layer, gm_term *term) {
     return GM_OK;
 }
 
-static bool merge_terms_of_one_source(gm_draft *draft, gm_layer *layer) {
+static bool merge_terms_of_one_source(gm_sketch *sketch, gm_layer *layer) {
     gm_term *first = layer->terms, *second = first + 1;
     if (layer->term_count < 2 || first->source != second->source)
         return false;
     size_t stride = first->kind == GM_TERM_DENSE ? (size_t)layer->width + 1 : 1;
     for (size_t output = 0; output < layer->width; output++)
         first->weights[output * stride] += second->weights[output];
-    draft->steps[second->source].readers--;
+    sketch->steps[second->source].readers--;
     free(second->weights);
     *second = (gm_term){0};
     layer->term_count = 1;
     return true;
 }
 
-static gm_status fold_once(gm_draft *draft, gm_layer *layer, bool *changed) {
-    *changed = merge_terms_of_one_source(draft, layer);
+static gm_status fold_once(gm_sketch *sketch, gm_layer *layer, bool *changed) {
+    *changed = merge_terms_of_one_source(sketch, layer);
     for (uint32_t position = 0; !*changed && position < layer->term_count; position++) {
         gm_term *term = &layer->terms[position];
-        const gm_step *source = &draft->steps[term->source];
+        const gm_step *source = &sketch->steps[term->source];
         if (!gm_step_is_linear(source))
             continue;
         bool sole_reader = source->readers == 1, dense = term->kind == GM_TERM_DENSE;
         *changed = true;
         if (gm_step_is_per_feature(source))
-            read_through_scaling(draft, layer, term);
+            read_through_scaling(sketch, layer, term);
         else if (sole_reader && !dense && can_take_terms(layer, &source->layer))
-            take_terms(draft, layer, term);
-        else if (sole_reader && dense && is_worth_multiplying(draft, layer, &source->layer))
-            return multiply(draft, layer, term);
+            take_terms(sketch, layer, term);
+        else if (sole_reader && dense && is_worth_multiplying(sketch, layer, &source->layer))
+            return multiply(sketch, layer, term);
         else
             *changed = false;
     }
     return GM_OK;
 }
 
-static gm_status fold_step(gm_draft *draft, gm_step *step) {
+static gm_status fold_step(gm_sketch *sketch, gm_step *step) {
     for (bool changed = true; changed;)
-        GM_TRY(fold_once(draft, &step->layer, &changed));
+        GM_TRY(fold_once(sketch, &step->layer, &changed));
 
     // A softmax straight after a function needs no layer of its own.
     uint32_t tensor = step->layer.terms[0].source;
-    gm_step *source = &draft->steps[tensor];
+    gm_step *source = &sketch->steps[tensor];
     if (step->head != GM_HEAD_NONE && tensor && source->readers == 1 &&
         source->head == GM_HEAD_NONE && gm_step_is_uniform(step, 1, 0)) {
         source->head = step->head;
@@ -201,8 +201,8 @@ static gm_status fold_step(gm_draft *draft, gm_step *step) {
 }
 
 // Takes a last per-feature step, and moves `output` to its source.
-static gm_status fold_output(gm_draft *draft, uint32_t *output, gm_feature_map *map) {
-    gm_step *last = &draft->steps[*output];
+static gm_status fold_output(gm_sketch *sketch, uint32_t *output, gm_feature_map *map) {
+    gm_step *last = &sketch->steps[*output];
     gm_term *term = last->layer.terms;
     if (!gm_step_is_linear(last) || !gm_step_is_per_feature(last) || !term->source)
         return gm_feature_map_create(last->layer.width, map);
@@ -212,10 +212,10 @@ static gm_status fold_output(gm_draft *draft, uint32_t *output, gm_feature_map *
     return GM_OK;
 }
 
-static gm_status move_layers(gm_draft *draft, uint32_t output, gm_graph *graph) {
+static gm_status move_layers(gm_sketch *sketch, uint32_t output, gm_graph *graph) {
     uint32_t count = 0;
     for (uint32_t index = 1; index <= output; index++) {
-        const gm_step *step = &draft->steps[index];
+        const gm_step *step = &sketch->steps[index];
         count += step->readers > 0;
         if (step->readers && step->head != GM_HEAD_NONE && index != output)
             return GM_FAIL(GM_ERROR_INPUT,
@@ -224,9 +224,9 @@ static gm_status move_layers(gm_draft *draft, uint32_t output, gm_graph *graph) 
                            step->layer.name);
     }
     graph->layers = gm_alloc(count, sizeof(gm_layer));
-    uint32_t *tensor_of = gm_alloc(draft->count, sizeof *tensor_of);
+    uint32_t *tensor_of = gm_alloc(sketch->count, sizeof *tensor_of);
     for (uint32_t index = 1; graph->layers && tensor_of && index <= output; index++) {
-        gm_step *step = &draft->steps[index];
+        gm_step *step = &sketch->steps[index];
         if (!step->readers)
             continue;
         for (uint32_t term = 0; term < step->layer.term_count; term++)
@@ -236,22 +236,22 @@ static gm_status move_layers(gm_draft *draft, uint32_t output, gm_graph *graph) 
         tensor_of[index] = graph->layer_count;
     }
     free(tensor_of);
-    graph->head = draft->steps[output].head;
+    graph->head = sketch->steps[output].head;
     return graph->layer_count ? GM_OK : GM_OUT_OF_MEMORY();
 }
 
-gm_status gm_draft_fold(gm_draft *draft, uint32_t output, gm_graph *graph) {
+gm_status gm_sketch_fold(gm_sketch *sketch, uint32_t output, gm_graph *graph) {
     if (!output) {
-        GM_TRY(gm_draft_diagonal(draft, "input", 0));
-        output = draft->count - 1;
+        GM_TRY(gm_sketch_diagonal(sketch, "input", 0));
+        output = sketch->count - 1;
     }
-    *graph = (gm_graph){.inputs = gm_draft_width(draft, 0), .value_type = GM_FLOAT32};
-    count_readers(draft, output);
-    GM_TRY(fold_input(draft, output, &graph->input));
+    *graph = (gm_graph){.inputs = gm_sketch_width(sketch, 0), .value_type = GM_FLOAT32};
+    count_readers(sketch, output);
+    GM_TRY(fold_input(sketch, output, &graph->input));
     for (uint32_t index = 1; index <= output; index++)
-        if (draft->steps[index].readers)
-            GM_TRY(fold_step(draft, &draft->steps[index]));
-    GM_TRY(fold_output(draft, &output, &graph->output));
-    GM_TRY(move_layers(draft, output, graph));
+        if (sketch->steps[index].readers)
+            GM_TRY(fold_step(sketch, &sketch->steps[index]));
+    GM_TRY(fold_output(sketch, &output, &graph->output));
+    GM_TRY(move_layers(sketch, output, graph));
     return gm_graph_check(graph);
 }

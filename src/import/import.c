@@ -7,6 +7,8 @@
 
 #include <ctype.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #define EXPORT_FROM_MATLAB                                                                         \
     "which is not supported yet; save the network with exportONNXNetwork, or centroids as CSV"
@@ -58,19 +60,43 @@ static bool is_onnx(const char *path, const gm_bytes *content) {
     return content->data[0] == version_tag || (suffix && strcmp(suffix, ".onnx") == 0);
 }
 
+// The table reader takes a path, and a pipe cannot be read twice: it gets a copy in memory.
+static gm_status read_table(const gm_bytes *content, gm_table **table) {
+    int file = memfd_create("centroids", MFD_CLOEXEC);
+    if (file < 0)
+        return gm_file_refused("a file in memory", "create");
+    char path[32];
+    int length = snprintf(path, sizeof path, "/proc/self/fd/%d", file);
+    gm_status status = GM_OK;
+    for (size_t done = 0; status == GM_OK && done < content->size;) {
+        ssize_t written = write(file, content->data + done, content->size - done);
+        status = written > 0 ? GM_OK : GM_OUT_OF_MEMORY();
+        done += (size_t)written;
+    }
+    if (status == GM_OK)
+        status = gm_table_read(path, NULL, table);
+    if (status != GM_OK && strncmp(gm_last_error(), path, (size_t)length) == 0)
+        gm_set_error("%s", gm_last_error() + length + strlen(": "));
+    close(file);
+    return status;
+}
+
+static gm_status import_table(gm_bytes *content, gm_graph *graph) {
+    gm_table *table = NULL;
+    GM_TRY(read_table(content, &table));
+    free(content->data);
+    *content = (gm_bytes){0};
+    gm_rows centroids = gm_table_rows(table);
+    gm_status status = gm_import_centroids(&centroids, graph);
+    gm_table_free(table);
+    return status;
+}
+
 gm_status gm_import(const char *path, gm_bytes *content, gm_graph *graph) {
     gm_status status = refuse_foreign_format(content);
-    if (status == GM_OK && is_onnx(path, content)) {
-        status = gm_import_onnx(path, content, graph);
-    } else if (status == GM_OK) {
-        free(content->data);
-        *content = (gm_bytes){0};
-        gm_table *table = NULL;
-        GM_TRY(gm_table_read(path, NULL, &table));
-        gm_rows centroids = gm_table_rows(table);
-        status = gm_import_centroids(&centroids, graph);
-        gm_table_free(table);
-    }
+    if (status == GM_OK)
+        status = is_onnx(path, content) ? gm_import_onnx(path, content, graph)
+                                        : import_table(content, graph);
     if (status != GM_OK)
         gm_prefix_error("%s", path);
     return status;

@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: Apache-2.0
 // Inside the ONNX importer, which walks the nodes once. What depends only on constants and shapes
-// is computed on the spot; what depends on the input becomes steps of a draft.
+// is computed on the spot; what depends on the input becomes steps of a sketch.
 //
 // To add an operator, write a gm_onnx_handler in its family's file and list it in onnx_operators.c.
 #pragma once
 
 #include "base/file.h"
 #include "base/status.h"
-#include "import/draft.h"
+#include "import/sketch.h"
 
 #include "onnx.pb-c.h"
 
@@ -53,7 +53,7 @@ typedef struct gm_onnx_shape {
 typedef enum gm_onnx_kind {
     GM_ONNX_CONSTANT = 1,
     GM_ONNX_STRINGS = 2, // a constant too
-    GM_ONNX_ROWS = 4,    // a tensor of the draft; its features are in the order of the shape
+    GM_ONNX_ROWS = 4,    // a tensor of the sketch; its features are in the order of the shape
     GM_ONNX_LABEL = 8,   // the index of that tensor's largest feature, or of the nearest centroid
     GM_ONNX_NORM = 16,   // the squared norm of `points`
     GM_ONNX_SQUARED_DISTANCES = 32, // that norm plus `tensor`
@@ -84,7 +84,7 @@ typedef struct gm_onnx {
     Gm__Pb__Model *model;
     int64_t opset;
     uint64_t external_bytes;
-    gm_draft draft;
+    gm_sketch sketch;
     struct gm_onnx_block *blocks; // what gm_onnx_keep was given
 } gm_onnx;
 
@@ -232,5 +232,5 @@ gm_onnx_handler gm_onnx_argmax, gm_onnx_look_up_label;
 
 // Add or Mul, where a side holds a squared norm.
 gm_status gm_onnx_distance_arithmetic(const gm_onnx_node *node, char op);
-gm_status gm_onnx_fold_kmeans(gm_draft *draft, const gm_onnx_value *distances, gm_graph *graph);
+gm_status gm_onnx_fold_kmeans(gm_sketch *sketch, const gm_onnx_value *distances, gm_graph *graph);
 gm_onnx_handler gm_onnx_reduce_sum_square, gm_onnx_sqrt;

@@ -92,10 +92,10 @@ static gm_status add_rows(const gm_onnx_node *node, const gm_onnx_value *addend,
     if (!gm_onnx_same_layout(output, &other))
         return GM_REFUSE("it broadcasts one computed tensor over another; export the model with "
                          "both of the same shape");
-    gm_draft *draft = &node->onnx->draft;
-    GM_TRY(gm_draft_add(draft, node->name, output->tensor, other.tensor));
-    output->tensor = draft->count - 1;
-    gm_layer *layer = &gm_draft_last(draft)->layer;
+    gm_sketch *sketch = &node->onnx->sketch;
+    GM_TRY(gm_sketch_add(sketch, node->name, output->tensor, other.tensor));
+    output->tensor = sketch->count - 1;
+    gm_layer *layer = &gm_sketch_last(sketch)->layer;
     for (uint32_t feature = 0; feature < layer->width; feature++)
         layer->terms[1].weights[feature] = factor;
     return GM_OK;
@@ -105,7 +105,7 @@ gm_status gm_onnx_accumulate(const gm_onnx_node *node, const gm_onnx_value *adde
     if (addend->kind == GM_ONNX_ROWS)
         return add_rows(node, addend, factor);
     GM_TRY(gm_onnx_apply_constant(node, '+', addend, -1));
-    gm_layer *layer = &gm_draft_last(&node->onnx->draft)->layer;
+    gm_layer *layer = &gm_sketch_last(&node->onnx->sketch)->layer;
     for (uint32_t feature = 0; feature < layer->width; feature++)
         layer->bias[feature] *= factor;
     return GM_OK;

@@ -42,7 +42,7 @@ double gm_onnx_number(const gm_onnx_value *constant, int64_t index) {
 }
 
 gm_status gm_onnx_compute(gm_onnx *onnx, gm_onnx_value *value, double **numbers) {
-    GM_TRY(gm_draft_allocate(&onnx->draft, (uint64_t)gm_onnx_count(value), numbers));
+    GM_TRY(gm_sketch_allocate(&onnx->sketch, (uint64_t)gm_onnx_count(value), numbers));
     value->kind = GM_ONNX_CONSTANT;
     value->type = GM_FLOAT64;
     value->data = *numbers;

@@ -19,15 +19,15 @@ typedef struct matrix {
 
 // Applies the matrix to all the features of the node's output.
 static gm_status append_dense(const gm_onnx_node *node, const matrix *m) {
-    gm_draft *draft = &node->onnx->draft;
-    uint32_t width = gm_draft_width(draft, node->output->tensor);
+    gm_sketch *sketch = &node->onnx->sketch;
+    uint32_t width = gm_sketch_width(sketch, node->output->tensor);
     if (m->inputs != width)
         return GM_REFUSE("its weights take %lld features, but it is given %u; export the model "
                          "again",
                          (long long)m->inputs, width);
-    GM_TRY(gm_draft_dense(draft, node->name, node->output->tensor, (uint64_t)m->outputs));
-    node->output->tensor = draft->count - 1;
-    double *weights = gm_draft_last(draft)->layer.terms[0].weights;
+    GM_TRY(gm_sketch_dense(sketch, node->name, node->output->tensor, (uint64_t)m->outputs));
+    node->output->tensor = sketch->count - 1;
+    double *weights = gm_sketch_last(sketch)->layer.terms[0].weights;
     int64_t tile = m->by_input == 1 ? 1 : TILE;
     for (int64_t first = 0; first < m->outputs; first += tile)
         for (int64_t input = 0; input < width; input++)

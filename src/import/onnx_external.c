@@ -84,7 +84,7 @@ gm_status gm_onnx_read_external(gm_onnx *onnx, const Gm__Pb__Tensor *tensor, uin
     if (size > GM_MAX_MODEL_BYTES - onnx->external_bytes)
         return GM_REFUSE("the model's external data is past the limit of 2 GiB");
     onnx->external_bytes += size;
-    onnx->draft.allowance += 2 * size;
+    onnx->sketch.allowance += 2 * size;
 
     char path[PATH_MAX];
     GM_TRY(locate(onnx->path, location, path));

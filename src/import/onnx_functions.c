@@ -87,10 +87,10 @@ typedef struct scaled {
     double scale, shift;
 } scaled;
 
-static scaled look_through_scaling(const gm_draft *draft, uint32_t tensor) {
+static scaled look_through_scaling(const gm_sketch *sketch, uint32_t tensor) {
     scaled view = {tensor, 1, 0};
-    for (int depth = 0; depth < 4 && gm_step_is_linear(&draft->steps[view.tensor]); depth++) {
-        const gm_step *step = &draft->steps[view.tensor];
+    for (int depth = 0; depth < 4 && gm_step_is_linear(&sketch->steps[view.tensor]); depth++) {
+        const gm_step *step = &sketch->steps[view.tensor];
         double weight = step->layer.terms[0].weights[0], bias = step->layer.bias[0];
         if (!gm_step_is_uniform(step, weight, bias))
             break;
@@ -106,15 +106,15 @@ static bool is_near(double value, double expected) {
 }
 
 // Finds a function for which value * gate = factor * function(argument).
-static bool match_gate(const gm_draft *draft, uint32_t value_tensor, uint32_t gate_tensor,
+static bool match_gate(const gm_sketch *sketch, uint32_t value_tensor, uint32_t gate_tensor,
                        gm_function *function, scaled *argument, double *factor) {
-    scaled value = look_through_scaling(draft, value_tensor);
-    scaled gate = look_through_scaling(draft, gate_tensor);
-    const gm_step *step = &draft->steps[gate.tensor];
+    scaled value = look_through_scaling(sketch, value_tensor);
+    scaled gate = look_through_scaling(sketch, gate_tensor);
+    const gm_step *step = &sketch->steps[gate.tensor];
     if (!gm_step_is_uniform(step, 1, 0))
         return false;
     const gm_function *inner = &step->layer.function;
-    scaled inside = look_through_scaling(draft, step->layer.terms[0].source);
+    scaled inside = look_through_scaling(sketch, step->layer.terms[0].source);
     if (inside.tensor != value.tensor || inside.scale == 0)
         return false;
     *argument = inside;
@@ -142,10 +142,10 @@ gm_status gm_onnx_gate(const gm_onnx_node *node) {
     gm_function function;
     scaled argument;
     double factor = 0;
-    const gm_draft *draft = &node->onnx->draft;
+    const gm_sketch *sketch = &node->onnx->sketch;
     if (!gm_onnx_same_layout(left, right) ||
-        !(match_gate(draft, left->tensor, right->tensor, &function, &argument, &factor) ||
-          match_gate(draft, right->tensor, left->tensor, &function, &argument, &factor)))
+        !(match_gate(sketch, left->tensor, right->tensor, &function, &argument, &factor) ||
+          match_gate(sketch, right->tensor, left->tensor, &function, &argument, &factor)))
         return GM_REFUSE("the product of two computed tensors is supported only as SiLU, GELU or "
                          "HardSwish; export the model with opset 20, or without this step");
     node->output->tensor = argument.tensor;
@@ -183,7 +183,7 @@ gm_status gm_onnx_log_softmax(const gm_onnx_node *node) {
 }
 
 gm_status gm_onnx_log(const gm_onnx_node *node) {
-    gm_step *step = &node->onnx->draft.steps[node->output->tensor];
+    gm_step *step = &node->onnx->sketch.steps[node->output->tensor];
     if (step->head != GM_HEAD_SOFTMAX)
         return GM_REFUSE("a logarithm is supported only straight after a softmax; export the model "
                          "without this step");

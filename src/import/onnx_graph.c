@@ -121,7 +121,7 @@ static gm_status make_input(walk *w, symbol *input) {
     if (batch > GM_ONNX_MAX_ELEMENTS / GM_MAX_WIDTH) // so that no layer's count can overflow
         return GM_REFUSE("a batch of %lld rows is past the limit; export it as dynamic",
                          (long long)batch);
-    return gm_draft_start(&w->onnx.draft, (uint64_t)(gm_onnx_count(value) / batch));
+    return gm_sketch_start(&w->onnx.sketch, (uint64_t)(gm_onnx_count(value) / batch));
 }
 
 static const char *node_name(const Gm__Pb__Node *node) {
@@ -231,7 +231,7 @@ static gm_status make_output(walk *w, const char *name) {
 static bool label_fits_values(const walk *w) {
     if (w->label->of_distances != w->values->of_distances)
         return false;
-    const gm_step *step = &w->onnx.draft.steps[w->values->tensor];
+    const gm_step *step = &w->onnx.sketch.steps[w->values->tensor];
     return w->label->tensor == w->values->tensor ||
            (step->head != GM_HEAD_NONE && step->layer.terms[0].source == w->label->tensor);
 }
@@ -249,9 +249,9 @@ static gm_status build_graph(walk *w, gm_graph *graph) {
                          "onnx.utils.extract_model");
 
     if (result->of_distances)
-        GM_TRY(gm_onnx_fold_kmeans(&w->onnx.draft, result, graph));
+        GM_TRY(gm_onnx_fold_kmeans(&w->onnx.sketch, result, graph));
     else
-        GM_TRY(gm_draft_fold(&w->onnx.draft, result->tensor, graph));
+        GM_TRY(gm_sketch_fold(&w->onnx.sketch, result->tensor, graph));
     graph->value_type = result->element == GM_ONNX_DOUBLE ? GM_FLOAT64 : GM_FLOAT32;
     graph->ends_in_label = graph->is_kmeans || w->label;
     return w->label && w->label->classes ? gm_onnx_name_classes(w->label->classes, graph) : GM_OK;

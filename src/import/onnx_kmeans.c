@@ -66,10 +66,11 @@ gm_status gm_onnx_sqrt(const gm_onnx_node *node) {
 }
 
 // Follows the biases back to the dense layer on the points, and adds them to its own.
-static gm_status find_products(gm_draft *draft, const gm_onnx_value *distances, gm_layer **found) {
-    gm_step *step = &draft->steps[distances->tensor];
+static gm_status find_products(gm_sketch *sketch, const gm_onnx_value *distances,
+                               gm_layer **found) {
+    gm_step *step = &sketch->steps[distances->tensor];
     while (gm_step_is_linear(step) && gm_step_is_per_feature(step)) {
-        gm_step *source = &draft->steps[step->layer.terms[0].source];
+        gm_step *source = &sketch->steps[step->layer.terms[0].source];
         if (!gm_step_is_linear(source))
             return GM_REFUSE(NOT_KMEANS);
         for (uint32_t index = 0; index < step->layer.width; index++) {
@@ -85,10 +86,11 @@ static gm_status find_products(gm_draft *draft, const gm_onnx_value *distances, 
     return fits ? GM_OK : GM_REFUSE(NOT_KMEANS);
 }
 
-static gm_status read_centroids(gm_draft *draft, const gm_onnx_value *distances, gm_graph *graph) {
+static gm_status read_centroids(gm_sketch *sketch, const gm_onnx_value *distances,
+                                gm_graph *graph) {
     gm_layer *layer = NULL;
-    GM_TRY(find_products(draft, distances, &layer));
-    size_t columns = gm_draft_width(draft, distances->points);
+    GM_TRY(find_products(sketch, distances, &layer));
+    size_t columns = gm_sketch_width(sketch, distances->points);
     for (size_t index = 0; index < layer->width; index++) {
         double *centroid = layer->terms[0].weights + index * columns, squares = 0;
         for (size_t column = 0; column < columns; column++) {
@@ -109,10 +111,10 @@ static bool is_only_scaling(const gm_graph *graph) {
            gm_step_is_uniform(&(gm_step){.layer = *graph->layers}, 1, 0);
 }
 
-gm_status gm_onnx_fold_kmeans(gm_draft *draft, const gm_onnx_value *distances, gm_graph *graph) {
-    GM_TRY(read_centroids(draft, distances, graph));
+gm_status gm_onnx_fold_kmeans(gm_sketch *sketch, const gm_onnx_value *distances, gm_graph *graph) {
+    GM_TRY(read_centroids(sketch, distances, graph));
     gm_graph before = {0};
-    gm_status status = gm_draft_fold(draft, distances->points, &before);
+    gm_status status = gm_sketch_fold(sketch, distances->points, &before);
     if (status == GM_OK && !is_only_scaling(&before))
         status = GM_REFUSE("only an offset and a scale for each column may come before K-means; "
                            "apply the other steps to the data first");

@@ -7,34 +7,34 @@
 
 #include <math.h>
 
-static bool is_one_minus(const gm_draft *draft, uint32_t tensor, uint32_t of) {
-    const gm_step *sum = &draft->steps[tensor];
+static bool is_one_minus(const gm_sketch *sketch, uint32_t tensor, uint32_t of) {
+    const gm_step *sum = &sketch->steps[tensor];
     if (!gm_step_is_linear(sum) || !gm_step_is_uniform(sum, 1, 1))
         return false;
-    const gm_step *negation = &draft->steps[sum->layer.terms[0].source];
+    const gm_step *negation = &sketch->steps[sum->layer.terms[0].source];
     return gm_step_is_linear(negation) && gm_step_is_uniform(negation, -1, 0) &&
            negation->layer.terms[0].source == of;
 }
 
 // 1 - sigmoid(z) and sigmoid(z) are the softmax of -z/2 and z/2.
 gm_status gm_onnx_two_classes(const gm_onnx_node *node) {
-    gm_draft *draft = &node->onnx->draft;
+    gm_sketch *sketch = &node->onnx->sketch;
     const gm_onnx_value *rest = node->inputs[0], *chance = node->inputs[1];
     if (node->input_count != 2 || !chance || rest->kind != GM_ONNX_ROWS ||
-        !gm_onnx_same_layout(rest, chance) || gm_draft_width(draft, chance->tensor) != 1 ||
-        draft->steps[chance->tensor].layer.function.kind != GM_SIGMOID ||
-        !is_one_minus(draft, rest->tensor, chance->tensor))
+        !gm_onnx_same_layout(rest, chance) || gm_sketch_width(sketch, chance->tensor) != 1 ||
+        sketch->steps[chance->tensor].layer.function.kind != GM_SIGMOID ||
+        !is_one_minus(sketch, rest->tensor, chance->tensor))
         return GM_REFUSE("computed tensors can be joined only as 1 - p and p of one sigmoid; "
                          "export the model without this step");
     int axis = 0;
     GM_TRY(gm_onnx_axis(gm_onnx_integer(node, "axis", 1), chance->shape.rank, &axis));
     GM_TRY(gm_onnx_require_feature_axis(node, chance, axis));
-    uint32_t logit = draft->steps[chance->tensor].layer.terms[0].source;
-    GM_TRY(gm_draft_dense(draft, node->name, logit, 2));
-    double *weights = gm_draft_last(draft)->layer.terms[0].weights;
+    uint32_t logit = sketch->steps[chance->tensor].layer.terms[0].source;
+    GM_TRY(gm_sketch_dense(sketch, node->name, logit, 2));
+    double *weights = gm_sketch_last(sketch)->layer.terms[0].weights;
     weights[0] = -0.5;
     weights[1] = 0.5;
-    node->output->tensor = draft->count - 1;
+    node->output->tensor = sketch->count - 1;
     node->output->shape.dims[axis] = 2;
     gm_step *step = NULL;
     GM_TRY(gm_onnx_append_step(node, &step));
@@ -62,7 +62,7 @@ gm_status gm_onnx_look_up_label(const gm_onnx_node *node) {
     const gm_onnx_value *classes = node->inputs[0], *label = node->inputs[1];
     if (label->kind != GM_ONNX_LABEL || label->classes || classes->kind == GM_ONNX_LABEL ||
         classes->counts_rows || classes->shape.rank != 1 ||
-        classes->shape.dims[0] != gm_draft_width(&node->onnx->draft, label->tensor))
+        classes->shape.dims[0] != gm_sketch_width(&node->onnx->sketch, label->tensor))
         return GM_REFUSE("it is supported only to look a label up in the list of the classes; "
                          "export the model without this step");
     *node->output = *label;

@@ -101,7 +101,7 @@ gm_status gm_onnx_require_feature_axis(const gm_onnx_node *node, const gm_onnx_v
         return GM_REFUSE("it works along axis %d, across the rows of a batch; each row must be "
                          "computed alone, so use the features' axis",
                          axis);
-    uint32_t width = gm_draft_width(&node->onnx->draft, rows->tensor);
+    uint32_t width = gm_sketch_width(&node->onnx->sketch, rows->tensor);
     if (rows->shape.dims[axis] != width)
         return GM_REFUSE("it works along axis %d, on %lld of a row's %u features at a time; "
                          "flatten each row first, and use the features' axis",
@@ -110,10 +110,10 @@ gm_status gm_onnx_require_feature_axis(const gm_onnx_node *node, const gm_onnx_v
 }
 
 gm_status gm_onnx_append_step(const gm_onnx_node *node, gm_step **step) {
-    gm_draft *draft = &node->onnx->draft;
+    gm_sketch *sketch = &node->onnx->sketch;
     GM_TRY(gm_onnx_require_rows(node->output));
-    GM_TRY(gm_draft_diagonal(draft, node->name, node->output->tensor));
-    node->output->tensor = draft->count - 1;
-    *step = gm_draft_last(draft);
+    GM_TRY(gm_sketch_diagonal(sketch, node->name, node->output->tensor));
+    node->output->tensor = sketch->count - 1;
+    *step = gm_sketch_last(sketch);
     return GM_OK;
 }

@@ -69,7 +69,7 @@ gm_status gm_onnx_parse(gm_onnx *onnx, const gm_bytes *content) {
     if (onnx->model->graph->n_nodes > GM_ONNX_MAX_NODES)
         return GM_REFUSE("its %zu nodes are past the limit of %u; simplify the model",
                          onnx->model->graph->n_nodes, GM_ONNX_MAX_NODES);
-    onnx->draft.allowance = SPARE_NUMBERS + 2 * (uint64_t)content->size;
+    onnx->sketch.allowance = SPARE_NUMBERS + 2 * (uint64_t)content->size;
     return find_opset(onnx);
 }
 
@@ -91,6 +91,6 @@ void gm_onnx_release(gm_onnx *onnx) {
         free(block->memory);
         free(block);
     }
-    gm_draft_release(&onnx->draft);
+    gm_sketch_release(&onnx->sketch);
     gm__pb__model__free_unpacked(onnx->model, NULL);
 }

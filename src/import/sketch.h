@@ -12,32 +12,32 @@ typedef struct gm_step {
     uint32_t readers; // counted while folding
 } gm_step;
 
-typedef struct gm_draft {
+typedef struct gm_sketch {
     gm_step *steps;
     uint32_t count, capacity;
     uint64_t allowance; // numbers that may still be allocated, so that a small file stays small
-} gm_draft;
+} gm_sketch;
 
 // Keeps the allowance that is already there.
-gm_status gm_draft_start(gm_draft *draft, uint64_t inputs);
-void gm_draft_release(gm_draft *draft);
+gm_status gm_sketch_start(gm_sketch *sketch, uint64_t inputs);
+void gm_sketch_release(gm_sketch *sketch);
 
 // Zeroed numbers, charged to the allowance. Release with free.
-gm_status gm_draft_allocate(gm_draft *draft, uint64_t count, double **numbers);
+gm_status gm_sketch_allocate(gm_sketch *sketch, uint64_t count, double **numbers);
 
 // Each appends a step with no bias and no function, for the caller to fill in through
-// gm_draft_last. Dense weights start as 0 and diagonal ones as 1.
-gm_status gm_draft_dense(gm_draft *draft, const char *name, uint32_t source, uint64_t width);
-gm_status gm_draft_diagonal(gm_draft *draft, const char *name, uint32_t source);
-gm_status gm_draft_add(gm_draft *draft, const char *name, uint32_t left, uint32_t right);
+// gm_sketch_last. Dense weights start as 0 and diagonal ones as 1.
+gm_status gm_sketch_dense(gm_sketch *sketch, const char *name, uint32_t source, uint64_t width);
+gm_status gm_sketch_diagonal(gm_sketch *sketch, const char *name, uint32_t source);
+gm_status gm_sketch_add(gm_sketch *sketch, const char *name, uint32_t left, uint32_t right);
 
 // Valid until the next step is appended.
-static inline gm_step *gm_draft_last(const gm_draft *draft) {
-    return &draft->steps[draft->count - 1];
+static inline gm_step *gm_sketch_last(const gm_sketch *sketch) {
+    return &sketch->steps[sketch->count - 1];
 }
 
-static inline uint32_t gm_draft_width(const gm_draft *draft, uint32_t tensor) {
-    return draft->steps[tensor].layer.width;
+static inline uint32_t gm_sketch_width(const gm_sketch *sketch, uint32_t tensor) {
+    return sketch->steps[tensor].layer.width;
 }
 
 static inline bool gm_step_is_linear(const gm_step *step) {
@@ -53,6 +53,6 @@ static inline bool gm_step_is_per_feature(const gm_step *step) {
 // Whether it is per feature, and its sums are weight * x + bias with these two for every feature.
 bool gm_step_is_uniform(const gm_step *step, double weight, double bias);
 
-// Moves what `output` depends on into the smallest graph that computes it. The draft is then good
+// Moves what `output` depends on into the smallest graph that computes it. The sketch is then good
 // only for release.
-gm_status gm_draft_fold(gm_draft *draft, uint32_t output, gm_graph *graph);
+gm_status gm_sketch_fold(gm_sketch *sketch, uint32_t output, gm_graph *graph);
