@@ -8,16 +8,16 @@ install(FILES include/gatemill.h TYPE INCLUDE)
 install(FILES LICENSE TYPE DOC)
 install(TARGETS gatemill EXPORT gatemill INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 
-# The command, and the simulator's modules, which the library loads from its own folder.
 file(RELATIVE_PATH lib_from_bin ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+set_property(TARGET gatemill_command APPEND PROPERTY INSTALL_RPATH $ORIGIN/${lib_from_bin})
+install(TARGETS gatemill_command)
+
+# The library loads the simulator's modules from its own folder.
 get_directory_property(targets BUILDSYSTEM_TARGETS)
 foreach(target IN LISTS targets)
   get_target_property(type ${target} TYPE)
   get_target_property(name ${target} OUTPUT_NAME)
-  if(type STREQUAL "EXECUTABLE" AND name STREQUAL "gatemill")
-    set_target_properties(${target} PROPERTIES INSTALL_RPATH $ORIGIN/${lib_from_bin})
-    install(TARGETS ${target})
-  elseif(type MATCHES "MODULE|SHARED" AND "${target};${name}" MATCHES "gatemill-sim-")
+  if(type MATCHES "MODULE|SHARED" AND "${target};${name}" MATCHES "gatemill-sim-")
     install(TARGETS ${target})
   endif()
 endforeach()
