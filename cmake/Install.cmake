@@ -9,15 +9,13 @@ install(FILES LICENSE TYPE DOC)
 install(TARGETS gatemill EXPORT gatemill INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 
 file(RELATIVE_PATH lib_from_bin ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-set_property(TARGET gatemill_command APPEND PROPERTY INSTALL_RPATH $ORIGIN/${lib_from_bin})
+set_property(TARGET gatemill_command PROPERTY INSTALL_RPATH $ORIGIN/${lib_from_bin})
 install(TARGETS gatemill_command)
 
 # The library loads the simulator's modules from its own folder.
 get_directory_property(targets BUILDSYSTEM_TARGETS)
 foreach(target IN LISTS targets)
-  get_target_property(type ${target} TYPE)
-  get_target_property(name ${target} OUTPUT_NAME)
-  if(type MATCHES "MODULE|SHARED" AND "${target};${name}" MATCHES "gatemill-sim-")
+  if(target MATCHES "^gatemill-sim-" AND NOT target MATCHES "^gatemill-sim-test-")
     install(TARGETS ${target})
   endif()
 endforeach()
