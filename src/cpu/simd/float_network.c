@@ -1,0 +1,264 @@
+// SPDX-License-Identifier: Apache-2.0
+// A network in float32: each batch of rows passes through all the layers while it is in the cache.
+#include "base/rows.h"
+#include "base/status.h"
+#include "cpu/network.h"
+#include "cpu/simd/finish.h"
+#include "cpu/simd/float_input.h"
+#include "cpu/simd/functions.h"
+#include "model/evaluate.h"
+
+#include <math.h>
+
+typedef struct float_layer {
+    gm_matrix matrix;
+    float *bias; // this and the diagonals are padded with zeros to whole vectors
+    float *diagonals[GM_MAX_TERMS];
+} float_layer;
+
+typedef struct float_network {
+    gm_traced_kernel base;
+    const gm_graph *graph;
+    gm_float_input input;
+    float_layer *layers;
+    gm_tensor_place *places;
+    bool ranks_by_sums, maps_outputs;
+    size_t batch_rows;
+    size_t tensors, chunk, lists, ending; // offsets in the scratch
+} float_network;
+
+typedef struct call {
+    const float_network *network;
+    char *scratch;
+    float *const *trace;
+} call;
+
+static float *tensor_at(const call *run, uint32_t tensor) {
+    const float_network *network = run->network;
+    return (float *)(run->scratch + network->tensors) +
+           network->places[tensor].offset * network->batch_rows;
+}
+
+// At most MOST_CHUNK_WORDS features of a tensor. Tensor 0 is never stored whole.
+static gm_words read_chunk(const call *run, const gm_rows *rows, uint32_t tensor, size_t first,
+                           size_t count) {
+    const float_network *network = run->network;
+    if (tensor)
+        return (gm_words){(const int32_t *)tensor_at(run, tensor) + first,
+                          network->places[tensor].stride};
+    return gm_float_input_read(&network->input, rows, first, count,
+                               (float *)(run->scratch + network->chunk));
+}
+
+// The raw values that follow a chunk: the same rows' next one, or the next batch's first.
+static gm_lookahead look_past(const gm_rows *rows, size_t end, size_t chunk_words) {
+    size_t size = gm_type_size(rows->type), first = end < rows->columns ? end : 0;
+    const char *row = gm_row_at(rows, first ? 0 : rows->count);
+    return (gm_lookahead){row + first * size, rows->stride,
+                          GM_MIN(chunk_words, rows->columns - first) * size};
+}
+
+static void add_dense(const call *run, const gm_rows *rows, uint32_t source,
+                      const gm_matrix *matrix, gm_product product) {
+    bool rectify = product.rectify;
+    for (size_t first = 0; first < matrix->words; first += matrix->chunk_words) {
+        size_t words = gm_chunk_words(matrix, first);
+        product.first_word = first;
+        product.operand = read_chunk(run, rows, source, first, words);
+        product.rectify = rectify && first + words == matrix->words;
+        if (!source && rows->count >= ROW_GROUP)
+            product.ahead = look_past(rows, first + words, matrix->chunk_words);
+        gm_multiply(matrix, &product);
+        product.start = (gm_words){product.sums, product.sum_stride};
+    }
+}
+
+static void add_diagonal(const call *run, const gm_rows *rows, uint32_t source,
+                         const float *weights, const gm_product *product) {
+    size_t width = gm_tensor_width(run->network->graph, source);
+    for (size_t first = 0; first < width; first += MOST_CHUNK_WORDS) {
+        size_t count = GM_MIN((size_t)MOST_CHUNK_WORDS, width - first);
+        gm_words operand = read_chunk(run, rows, source, first, count);
+        for (size_t row = 0; row < rows->count; row++) {
+            const int32_t *start = product->start.at + row * product->start.stride + first;
+            int32_t *sums = product->sums + row * product->sum_stride + first;
+            for (size_t at = 0; at < count; at += LANES) {
+                const int32_t *from = operand.at + row * operand.stride + at;
+                vint value = at + LANES <= count ? vi_load(from) : vi_load_first(from, count - at);
+                vf_store(sums + at,
+                         vf_fma((vfloat)value, vf_load(weights + first + at), vf_load(start + at)));
+            }
+        }
+    }
+}
+
+// The last layer is left as sums.
+static void run_layer(const call *run, const gm_rows *rows, uint32_t index, size_t first_row) {
+    const float_network *network = run->network;
+    const gm_layer *layer = &network->graph->layers[index];
+    const float_layer *own = &network->layers[index];
+    float *sums = tensor_at(run, index + 1);
+    size_t stride = network->places[index + 1].stride;
+    bool hidden = layer != gm_last_layer(network->graph);
+    gm_product product = {
+        .rows = rows->count,
+        .start = {(const int32_t *)own->bias, 0},
+        .sums = (int32_t *)sums,
+        .sum_stride = stride,
+        .rectify = hidden && !run->trace && layer->function.kind == GM_RELU && own->matrix.pieces,
+        .lists = (uint8_t *)run->scratch + network->lists,
+    };
+    // A dense term is the first, and goes last so that it can apply a ReLU.
+    for (uint32_t term = layer->term_count; term-- > 0;) {
+        if (layer->terms[term].kind == GM_TERM_DENSE)
+            add_dense(run, rows, layer->terms[term].source, &own->matrix, product);
+        else
+            add_diagonal(run, rows, layer->terms[term].source, own->diagonals[term], &product);
+        product.start = (gm_words){product.sums, stride};
+    }
+    for (size_t row = 0; run->trace && row < rows->count; row++)
+        memcpy(run->trace[index] + (first_row + row) * layer->width, sums + row * stride,
+               layer->width * sizeof *sums);
+    if (hidden && !product.rectify)
+        gm_apply_function(&layer->function, (vfloat *)sums, rows->count * stride / LANES);
+}
+
+static void rank_columns(const gm_columns *sums, int32_t *labels) {
+    for (size_t strip = 0; strip < sums->strips; strip++) {
+        const vfloat *column = (const vfloat *)sums->at + strip;
+        vfloat best = *column;
+        vint winner = vf_less(vf_splat(0), best) & (int32_t)(sums->width == 1);
+        for (size_t output = 1; output < sums->width; output++) {
+            vfloat sum = column[output * sums->strips];
+            winner = vi_select(vf_less(best, sum), vi_splat((int32_t)output), winner);
+            best = vf_max(best, sum);
+        }
+        vi_store_first(labels + strip * LANES, winner, gm_strip_rows(sums, strip));
+    }
+}
+
+static void finish_plainly(const gm_graph *graph, const float *sums, const gm_outputs *outputs,
+                           size_t row, double *values) {
+    bool finite = true;
+    for (size_t output = 0; output < gm_graph_outputs(graph); output++) {
+        values[output] = sums[output];
+        finite &= isfinite(sums[output]) != 0;
+    }
+    double gap = 0;
+    gm_outputs_store(graph, outputs, row, gm_graph_finish(graph, values, &gap), values);
+    for (size_t output = 0; output < gm_graph_outputs(graph); output++)
+        finite &=
+            isfinite(graph->value_type == GM_FLOAT64 ? values[output] : (float)values[output]) != 0;
+    outputs->flags[row] = !finite;
+}
+
+static void run_batch(const void *context, const gm_rows *rows, const gm_outputs *outputs,
+                      size_t first_row) {
+    const call *run = context;
+    const float_network *network = run->network;
+    const gm_graph *graph = network->graph;
+    for (uint32_t index = 0; index < graph->layer_count; index++)
+        run_layer(run, rows, index, first_row);
+
+    const float *sums = tensor_at(run, graph->layer_count);
+    size_t stride = network->places[graph->layer_count].stride, width = gm_graph_outputs(graph);
+    void *ending = run->scratch + network->ending;
+    if (width > GM_MOST_COLUMNS || (outputs->labels && !network->ranks_by_sums)) {
+        for (size_t row = 0; row < rows->count; row++)
+            finish_plainly(graph, sums + row * stride, outputs, row, ending);
+        return;
+    }
+    gm_columns columns = gm_columns_at(ending, rows->count, width);
+    gm_load_columns(sums, stride, &columns);
+    memset(outputs->flags, 0, rows->count);
+    gm_flag_not_finite(&columns, outputs->flags);
+    if (outputs->labels)
+        rank_columns(&columns, outputs->labels);
+    if (outputs->values)
+        gm_finish_values(graph, network->maps_outputs, &columns, outputs->values, outputs->flags);
+}
+
+static size_t trace_network(const gm_kernel *kernel, const gm_rows *rows, const gm_outputs *outputs,
+                            float *const *sums, void *scratch) {
+    const float_network *network = (const float_network *)kernel;
+    call run = {network, scratch, sums};
+    return gm_run_batches(network->graph, network->batch_rows, rows, outputs, run_batch, &run);
+}
+
+static size_t run_network(const gm_kernel *kernel, const gm_rows *rows, const gm_outputs *outputs,
+                          void *scratch) {
+    return trace_network(kernel, rows, outputs, NULL, scratch);
+}
+
+static void free_network(gm_kernel *kernel) {
+    float_network *network = (float_network *)kernel;
+    for (uint32_t index = 0; network->layers && index < network->graph->layer_count; index++) {
+        free(network->layers[index].matrix.pieces);
+        free(network->layers[index].bias);
+        for (size_t term = 0; term < GM_MAX_TERMS; term++)
+            free(network->layers[index].diagonals[term]);
+    }
+    free(network->layers);
+    free(network->places);
+    free(network->input.offset_high);
+    free(network);
+}
+
+static gm_status copy_padded(const double *values, size_t count, float **floats) {
+    *floats = gm_alloc(gm_round_up(count, LANES), sizeof **floats);
+    if (!*floats)
+        return GM_OUT_OF_MEMORY();
+    for (size_t index = 0; index < count; index++)
+        (*floats)[index] = (float)values[index];
+    return GM_OK;
+}
+
+static gm_status prepare_layer(const gm_graph *graph, const gm_layer *layer, float_layer *own) {
+    for (uint32_t index = 0; index < layer->term_count; index++) {
+        const gm_term *term = &layer->terms[index];
+        if (term->kind == GM_TERM_DENSE)
+            GM_TRY(gm_matrix_create(GM_WORD_FLOAT, term->weights, layer->width,
+                                    gm_tensor_width(graph, term->source), &own->matrix));
+        else
+            GM_TRY(copy_padded(term->weights, layer->width, &own->diagonals[index]));
+    }
+    return copy_padded(layer->bias, layer->width, &own->bias);
+}
+
+static gm_status prepare_network(const gm_graph *graph, float_network *network) {
+    network->layers = gm_alloc(graph->layer_count, sizeof *network->layers);
+    if (!network->layers)
+        return GM_OUT_OF_MEMORY();
+    for (uint32_t index = 0; index < graph->layer_count; index++)
+        GM_TRY(prepare_layer(graph, &graph->layers[index], &network->layers[index]));
+    GM_TRY(gm_float_input_create(graph, &network->input));
+    size_t row_values = 0, width = gm_graph_outputs(graph);
+    GM_TRY(gm_place_tensors(graph, 1, graph->layer_count, LANES, &network->places, &row_values));
+    network->ranks_by_sums = gm_graph_ranks_by_sums(graph);
+    network->maps_outputs = !gm_feature_map_is_identity(&graph->output, width);
+
+    size_t rows =
+        gm_batch_rows(gm_graph_weights(graph) * sizeof(float), row_values * sizeof(float));
+    network->batch_rows = rows;
+    network->base.kernel.block_rows = gm_block_rows(graph, rows);
+    size_t *bytes = &network->base.kernel.scratch_bytes;
+    network->tensors = gm_reserve_scratch(bytes, rows * row_values * sizeof(float));
+    network->chunk = gm_reserve_scratch(bytes, 2 * rows * MOST_CHUNK_WORDS * sizeof(float));
+    network->lists = gm_reserve_scratch(bytes, rows * LIST_BYTES);
+    network->ending = gm_reserve_scratch(bytes, gm_ending_bytes(rows, width));
+    return GM_OK;
+}
+
+gm_status GM_ISA_SYMBOL(gm_float_network_create)(const gm_graph *graph, gm_kernel **kernel) {
+    float_network *network = gm_alloc(1, sizeof *network);
+    if (!network)
+        return GM_OUT_OF_MEMORY();
+    network->base = (gm_traced_kernel){{.run = run_network, .free = free_network}, trace_network};
+    network->graph = graph;
+    gm_status status = prepare_network(graph, network);
+    if (status == GM_OK)
+        *kernel = &network->base.kernel;
+    else
+        free_network(&network->base.kernel);
+    return status;
+}

@@ -1,0 +1,79 @@
+// SPDX-License-Identifier: Apache-2.0
+// Rows times a constant matrix, the inner loop of every network kernel.
+//
+// It works on words of 32 bits, each one float or a few narrow integers from neighbouring inputs.
+// The matrix is cut into chunks of words and panels of outputs, so that one piece stays in the
+// first-level cache while all the rows pass by it.
+#pragma once
+
+#include "base/memory.h"
+#include "cpu/isa.h"
+#include "cpu/simd/vector.h"
+#include "gatemill.h"
+
+#define gm_matrix_create GM_ISA_SYMBOL(gm_matrix_create)
+#define gm_multiply GM_ISA_SYMBOL(gm_multiply)
+
+typedef enum gm_word {
+    GM_WORD_FLOAT,
+    GM_WORD_PAIR, // two int16; the sums wrap at 32 bits
+    GM_WORD_QUAD, // four uint8 against four int8 weights, only in the VNNI build
+} gm_word;
+
+enum {
+    PANEL_VECTORS = 8,
+    MOST_CHUNK_WORDS = 128,
+    ROW_GROUP = 12, // rows past a multiple of this go one at a time
+    LIST_BYTES = MOST_CHUNK_WORDS + 16,
+};
+
+typedef struct gm_matrix {
+    gm_word word;
+    size_t words, chunk_words;
+    size_t vectors, panel_vectors; // of outputs
+    int32_t *pieces;               // [chunk][panel][word][output]; release with free
+} gm_matrix;
+
+// Takes weights[output][input]: doubles for floats, and otherwise int16.
+gm_status gm_matrix_create(gm_word word, const void *weights, size_t outputs, size_t inputs,
+                           gm_matrix *matrix);
+
+// Words `stride` apart from one row to the next.
+typedef struct gm_words {
+    const int32_t *at;
+    size_t stride;
+} gm_words;
+
+// Memory to fetch while the product is worked out: `bytes` for each row.
+typedef struct gm_lookahead {
+    const char *at;
+    size_t stride, bytes;
+} gm_lookahead;
+
+// sums = start + operand * one chunk of the matrix.
+typedef struct gm_product {
+    size_t rows;
+    size_t first_word; // of the chunk
+    gm_words operand;  // the chunk's words; nothing after them is read
+    gm_words start;    // a bias with a stride of 0, or the sums themselves
+    int32_t *sums;     // whole vectors are written
+    size_t sum_stride;
+    bool rectify;   // floats: apply vf_rectify to the sums
+    uint8_t *lists; // room for LIST_BYTES a row
+    gm_lookahead ahead;
+} gm_product;
+
+void gm_multiply(const gm_matrix *matrix, const gm_product *product);
+
+INLINE size_t gm_chunk_words(const gm_matrix *matrix, size_t first_word) {
+    return GM_MIN(matrix->chunk_words, matrix->words - first_word);
+}
+
+INLINE size_t gm_word_inputs(gm_word word) {
+    return (size_t)1 << word;
+}
+
+// Whether the outputs fill enough vectors for a list of the words that are not zero to pay.
+INLINE bool gm_matrix_skips_zeros(const gm_matrix *matrix) {
+    return matrix->panel_vectors >= 3 && matrix->words >= 48;
+}
