@@ -5,11 +5,13 @@
 #include "base/memory.h"
 #include "base/pool.h"
 #include "base/status.h"
-#include "base/uri.h"
+#include "runtime/engine.h"
 
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
+
+static const gm_link_kind *const link_kinds[] = {&gm_sim_link};
 
 static gm_status open_processor(const gm_uri *uri, gm_device *device) {
     GM_TRY(gm_uri_allow(uri, (const char *const[]){NULL}));
@@ -21,11 +23,23 @@ static gm_status open_processor(const gm_uri *uri, gm_device *device) {
     return device->name ? GM_OK : GM_OUT_OF_MEMORY();
 }
 
+static gm_status open_engine(const gm_link_kind *kind, const gm_uri *uri, gm_device *device) {
+    gm_link *link = NULL;
+    GM_TRY(kind->open(uri, &link));
+    GM_TRY(gm_engine_open(link, &device->engine));
+    device->backend = &gm_engine_backend;
+    device->name = strdup(link->name);
+    return device->name ? GM_OK : GM_OUT_OF_MEMORY();
+}
+
 static gm_status open_named(const char *text, gm_device *device) {
     gm_uri uri;
     GM_TRY(gm_uri_parse(text, &uri));
     if (strcasecmp(uri.scheme, "cpu") == 0 || strcasecmp(uri.scheme, "emu") == 0)
         return open_processor(&uri, device);
+    for (size_t kind = 0; kind < GM_COUNT_OF(link_kinds); kind++)
+        if (strcasecmp(uri.scheme, link_kinds[kind]->scheme) == 0)
+            return open_engine(link_kinds[kind], &uri, device);
     return GM_FAIL(GM_ERROR_USAGE, "there is no such kind of device; see `gatemill devices`");
 }
 
@@ -47,6 +61,7 @@ gm_status gm_device_open(const char *uri, gm_device **device) {
 void gm_device_close(gm_device *device) {
     if (!device)
         return;
+    gm_engine_close(device->engine);
     free(device->name);
     free(device);
 }
@@ -63,5 +78,9 @@ size_t gm_device_list(gm_device_info *devices, size_t capacity) {
         snprintf(info->detail, sizeof info->detail, "%s (%s, %u threads)", kinds[index][1],
                  gm_isa_name(gm_isa_best()), gm_pool_size());
     }
-    return GM_COUNT_OF(kinds);
+    size_t count = GM_COUNT_OF(kinds);
+    for (size_t kind = 0; kind < GM_COUNT_OF(link_kinds); kind++)
+        count += count < capacity ? link_kinds[kind]->list(devices + count, capacity - count)
+                                  : link_kinds[kind]->list(NULL, 0);
+    return count;
 }

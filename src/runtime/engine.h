@@ -1,0 +1,42 @@
+// SPDX-License-Identifier: Apache-2.0
+// An open engine: its link, its shape, and what each unit holds. Sessions take turns at it.
+#pragma once
+
+#include "runtime/queue.h"
+
+#include <pthread.h>
+
+#define GM_MAX_TABLE_SLOTS 8
+
+// The parameters of rtl/engine/gm_engine.sv, as the engine reports them.
+typedef struct gm_shape {
+    uint32_t lanes, weight_words, param_tiles, row_words, flag_groups, table_slots, clock_khz;
+    bool runs_networks;
+} gm_shape;
+
+typedef struct gm_unit {
+    gm_queue queue;
+    const void *loaded;                        // the plan whose weights it holds, or NULL
+    const int16_t *tables[GM_MAX_TABLE_SLOTS]; // of that plan
+    unsigned free_half;                        // of the weight memory, where weights stream
+    gm_buffer *spare_image;                    // kept from the last plan for the next
+} gm_unit;
+
+typedef struct gm_engine {
+    pthread_mutex_t lock;
+    gm_link *link;
+    gm_shape shape;
+    bool needs_reset;
+    gm_unit units[GM_MAX_UNITS];
+} gm_engine;
+
+// Takes over the link, also where it fails.
+gm_status gm_engine_open(gm_link *link, gm_engine **engine);
+void gm_engine_close(gm_engine *engine);
+
+// Takes the lock, also where it fails, and clears each unit's traffic.
+gm_status gm_engine_begin(gm_engine *engine, double timeout);
+// Gives the lock back and returns `status`. After a failure nothing is left in flight.
+gm_status gm_engine_end(gm_engine *engine, gm_status status);
+
+gm_status gm_engine_drain(gm_engine *engine);
