@@ -18,6 +18,10 @@
 
 size_t gm_type_size(gm_type type);
 
+static inline bool gm_type_fits_float(gm_type type) {
+    return type == GM_FLOAT32 || gm_type_size(type) <= 2;
+}
+
 // Checks a caller's view, and copies it with its stride filled in.
 gm_status gm_rows_accept(const gm_rows *given, gm_rows *rows);
 

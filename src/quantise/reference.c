@@ -60,7 +60,10 @@ static int32_t encode_value(const gm_input_format *input, uint32_t column, doubl
                                       : (raw - offset) * gain;
     double code = nearbyint(scaled), lowest = -ldexp(1, (int)input->bits - 1);
     double held = fmin(fmax(code, lowest), -lowest - 1);
-    bool rounded = code != scaled || (input->in_float32 && (double)(float)raw != raw);
+    // The subtraction may round too: 1e-10 - 8 is a whole number in float32.
+    double restored = input->in_float32 ? (double)((float)raw - (float)offset + (float)offset)
+                                        : raw - offset + offset;
+    bool rounded = code != scaled || restored != raw;
     *flagged = held != code || (input->lossless && rounded);
     return (int32_t)held;
 }

@@ -12,14 +12,18 @@
 void gm_rows_to_floats(const gm_rows *rows, float *values);
 void gm_rows_to_doubles(const gm_rows *rows, double *values);
 
-static inline bool gm_type_fits_float(gm_type type) {
-    return type == GM_FLOAT32 || gm_type_size(type) <= 2;
-}
-
 // The same values as one long row, where no gap parts the rows.
 static inline gm_rows gm_rows_joined(const gm_rows *rows) {
     if (rows->stride != rows->columns * gm_type_size(rows->type))
         return *rows;
     return (gm_rows){rows->data, rows->type, 1, rows->count * rows->columns,
                      rows->count * rows->stride};
+}
+
+// The rows' own values where they are doubles that follow each other, and otherwise a copy.
+static inline const double *gm_rows_as_doubles(const gm_rows *rows, double *room) {
+    if (rows->type == GM_FLOAT64 && gm_rows_joined(rows).count == 1)
+        return rows->data;
+    gm_rows_to_doubles(rows, room);
+    return room;
 }

@@ -25,7 +25,7 @@ typedef struct run {
 // Each gives the rounded values, or anything at or beyond FAR_OUT on their side; NaN counts as low.
 INLINE vint round_floats(const float *values, const float *offset, const float *gain,
                          vint *rounded) {
-    vfloat scaled = (vf_load(values) - vf_load(offset)) * vf_load(gain);
+    vfloat difference = vf_load(values) - vf_load(offset), scaled = difference * vf_load(gain);
 #if defined(X86)
     vint code = vf_round_to_int(vf_min(vf_splat(FAR_OUT), scaled));
 #else
@@ -33,7 +33,7 @@ INLINE vint round_floats(const float *values, const float *offset, const float *
     vfloat whole = vf_select(size < 0x1p23F, size + 0x1p23F - 0x1p23F, size);
     vint code = __builtin_convertvector(vf_select(scaled >= 0, whole, -whole), vint);
 #endif
-    *rounded = vf_from_int(code) != scaled;
+    *rounded = (vf_from_int(code) != scaled) | (difference + vf_load(offset) != vf_load(values));
     return code;
 }
 
@@ -58,10 +58,12 @@ INLINE vint round_doubles(const double *values, const double *offset, const doub
     UNROLL
     for (size_t part = 0; part < 2; part++) {
         size_t at = part * LANES / 2;
-        vdouble scaled = (vd_load(values + at) - vd_load(offset + at)) * vd_load(gain + at);
+        vdouble difference = vd_load(values + at) - vd_load(offset + at);
+        vdouble scaled = difference * vd_load(gain + at);
         vdouble shifted = hold_doubles(scaled) + no_fraction_bits;
         codes[part] = (vlong)shifted;
-        changed[part] = shifted - no_fraction_bits != scaled;
+        changed[part] = (shifted - no_fraction_bits != scaled) |
+                        (difference + vd_load(offset + at) != vd_load(values + at));
     }
     *rounded = low_words(changed[0], changed[1]);
     return low_words(codes[0], codes[1]);
