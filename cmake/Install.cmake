@@ -16,7 +16,7 @@ install(TARGETS gatemill_command)
 get_directory_property(targets BUILDSYSTEM_TARGETS)
 foreach(target IN LISTS targets)
   if(target MATCHES "^gatemill-sim-" AND NOT target MATCHES "^gatemill-sim-test-")
-    install(TARGETS ${target})
+    install(TARGETS ${target} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
   endif()
 endforeach()
 
