@@ -11,6 +11,9 @@ enum {
     NARROWEST_USEFUL_LAYER = 8 // a narrower one leaves SIMD lanes and the engine's outputs idle
 };
 
+// Multiplications for one product of two layers: about a second's worth.
+#define MOST_FOLDING_WORK ((uint64_t)1 << 31)
+
 static void count_readers(gm_sketch *sketch, uint32_t output) {
     sketch->steps[output].readers = 1;
     for (uint32_t index = output; index > 0; index--) {
@@ -108,7 +111,7 @@ static void take_terms(gm_sketch *sketch, gm_layer *layer, gm_term *term) {
         gm_term *taken = &source->layer.terms[position];
         size_t columns = taken->kind == GM_TERM_DENSE ? gm_sketch_width(sketch, taken->source) : 1;
         for (size_t row = 0; row < layer->width; row++)
-            for (size_t column = 0; column < columns; column++)
+            for (size_t column = 0; factors[row] != 1 && column < columns; column++)
                 taken->weights[row * columns + column] *= factors[row];
         layer->terms[layer->term_count++] = *taken;
         taken->weights = NULL;
@@ -127,7 +130,8 @@ static bool is_worth_multiplying(const gm_sketch *sketch, const gm_layer *layer,
                                  const gm_layer *source) {
     uint64_t inputs = gm_sketch_width(sketch, source->terms[0].source);
     uint64_t middle = GM_MAX(source->width, NARROWEST_USEFUL_LAYER);
-    return source->term_count == 1 && inputs * layer->width <= middle * (inputs + layer->width);
+    return source->term_count == 1 && inputs * middle * layer->width <= MOST_FOLDING_WORK &&
+           inputs * layer->width <= middle * (inputs + layer->width);
 }
 
 static gm_status multiply(gm_sketch *sketch, gm_layer *layer, gm_term *term) {
@@ -162,6 +166,16 @@ static bool merge_terms_of_one_source(gm_sketch *sketch, gm_layer *layer) {
     *second = (gm_term){0};
     layer->term_count = 1;
     return true;
+}
+
+// Comes first, so that a chain of per-feature steps costs one pass over a dense layer's weights.
+static void join_scalings(gm_sketch *sketch, uint32_t output) {
+    for (gm_step *step = sketch->steps + 1; step <= sketch->steps + output; step++) {
+        const gm_step *source = &sketch->steps[step->layer.terms[0].source];
+        if (step->readers && gm_step_is_per_feature(step) && source->readers == 1 &&
+            gm_step_is_per_feature(source) && gm_step_is_linear(source))
+            read_through_scaling(sketch, &step->layer, step->layer.terms);
+    }
 }
 
 static gm_status fold_once(gm_sketch *sketch, gm_layer *layer, bool *changed) {
@@ -248,6 +262,7 @@ gm_status gm_sketch_fold(gm_sketch *sketch, uint32_t output, gm_graph *graph) {
     *graph = (gm_graph){.inputs = gm_sketch_width(sketch, 0), .value_type = GM_FLOAT32};
     count_readers(sketch, output);
     GM_TRY(fold_input(sketch, output, &graph->input));
+    join_scalings(sketch, output);
     for (uint32_t index = 1; index <= output; index++)
         if (sketch->steps[index].readers)
             GM_TRY(fold_step(sketch, &sketch->steps[index]));

@@ -66,7 +66,7 @@ gm_status gm_onnx_hard_sigmoid(const gm_onnx_node *node) {
     return apply_function(node, (gm_function){GM_CLIP, 0, 1});
 }
 
-// With a slope for each feature, it is relu(x) + slope * (x - relu(x)).
+// With a slope for each feature, it is slope * x + (1 - slope) * relu(x).
 gm_status gm_onnx_prelu(const gm_onnx_node *node) {
     const gm_onnx_value *slope = node->inputs[1];
     GM_TRY(gm_onnx_require_parameter(slope));
@@ -75,10 +75,14 @@ gm_status gm_onnx_prelu(const gm_onnx_node *node) {
     GM_TRY(apply_function(node, (gm_function){.kind = GM_RELU}));
     gm_onnx_value positive = *node->output;
     *node->output = *node->inputs[0];
-    GM_TRY(gm_onnx_accumulate(node, &positive, -1));
     bool by_channel = node->onnx->opset < 7 && slope->shape.rank == 1;
     GM_TRY(gm_onnx_apply_constant(node, '*', slope, by_channel ? 1 : -1));
-    return gm_onnx_accumulate(node, &positive, 1);
+    const double *slopes = gm_sketch_last(&node->onnx->sketch)->layer.terms[0].weights;
+    GM_TRY(gm_onnx_accumulate(node, &positive, 1));
+    gm_layer *sum = &gm_sketch_last(&node->onnx->sketch)->layer;
+    for (uint32_t feature = 0; feature < sum->width; feature++)
+        sum->terms[1].weights[feature] -= slopes[feature];
+    return GM_OK;
 }
 
 // Rows seen as scale * tensor + shift, with the same two numbers for every feature.
@@ -121,10 +125,11 @@ static bool match_gate(const gm_sketch *sketch, uint32_t value_tensor, uint32_t 
     if (inner->kind == GM_SIGMOID && gate.shift == 0) {
         *function = (gm_function){.kind = GM_SILU};
         *factor = gate.scale;
-    } else if (inner->kind == GM_ERF && gate.shift == gate.scale) {
+    } else if (inner->kind == GM_ERF && fabs(gate.shift) == fabs(gate.scale)) {
+        double stretch = gate.shift == gate.scale ? M_SQRT2 : -M_SQRT2; // 1 - erf(x) = 1 + erf(-x)
         *function = (gm_function){.kind = GM_GELU};
-        *argument = (scaled){inside.tensor, inside.scale * M_SQRT2, inside.shift * M_SQRT2};
-        *factor = 2 * gate.scale;
+        *argument = (scaled){inside.tensor, inside.scale * stretch, inside.shift * stretch};
+        *factor = 2 * gate.shift;
     } else if (inner->kind == GM_CLIP && inner->alpha == 0 && inner->beta == 1 && gate.shift == 0) {
         *function = (gm_function){.kind = GM_HARD_SWISH};
         *argument = (scaled){inside.tensor, inside.scale * 6, inside.shift * 6 - 3};
