@@ -15,33 +15,29 @@ static const double FARTHEST = 0x1p40, NEAREST = 0x1p-10;
 // A function's own end, on a side where it never turns flat.
 static const double OPEN_END = 16;
 
-typedef struct tail {
-    double limit; // the function's value far out
-    double edge;  // from here outwards it stays within the allowance; infinite if it never does
-} tail;
-
 static bool is_near(const gm_function *function, double x, double limit, double allowance) {
     return fabs(gm_function_apply(function, x) - limit) <= allowance;
 }
 
-// `side` is 1 or -1. The search comes from outside, since a function such as GELU passes through
-// its limit on the way there.
-static tail find_tail(const gm_function *function, double side, double allowance) {
+// From here outwards the function stays within the allowance of its limit; infinite if it never
+// does. `side` is 1 or -1. The search comes from outside, since a function such as GELU passes
+// through its limit on the way there.
+static double find_edge(const gm_function *function, double side, double allowance) {
     double limit = gm_function_apply(function, 2 * side * FARTHEST);
     double outer = side * FARTHEST;
     if (!is_near(function, outer, limit, allowance))
-        return (tail){limit, side * INFINITY};
-    while (is_near(function, outer / 2, limit, allowance)) {
-        outer /= 2;
-        if (fabs(outer) < NEAREST)
-            return (tail){limit, 0};
+        return side * INFINITY;
+    double inner = outer;
+    while (is_near(function, inner, limit, allowance) && fabs(inner) <= FARTHEST) {
+        outer = inner;
+        bool crosses_zero = side * outer > 0 && fabs(outer) < NEAREST;
+        inner = crosses_zero ? -outer : side * outer > 0 ? outer / 2 : outer * 2;
     }
-    double inner = outer / 2;
     for (int step = 0; step < BISECTIONS; step++) {
         double middle = (inner + outer) / 2;
         *(is_near(function, middle, limit, allowance) ? &outer : &inner) = middle;
     }
-    return (tail){limit, outer};
+    return outer;
 }
 
 // Half a code, of a span rounded up to a power of two so that like layers find the same edges.
@@ -68,10 +64,11 @@ static bool bends_at_zero(const gm_function *function, double step) {
     return fabs(bend) > 0x1p-20 * fabs(above - below);
 }
 
-// Widens the domain as little as puts 0, where most functions have their kink, on a knot.
-static gm_range put_zero_on_knot(gm_range domain) {
-    double below = round(GM_TABLE_SEGMENTS * -domain.low / (domain.high - domain.low));
-    below = fmin(fmax(below, 1), GM_TABLE_SEGMENTS - 1);
+// Widens one end of the domain until 0, where most functions have their kink, is on a knot. The
+// other end stays, since a function may have a kink where it turns flat.
+static gm_range put_zero_on_knot(gm_range domain, bool keep_high) {
+    double below = GM_TABLE_SEGMENTS * -domain.low / (domain.high - domain.low);
+    below = fmin(fmax(keep_high ? ceil(below) : floor(below), 1), GM_TABLE_SEGMENTS - 1);
     double segment = fmax(-domain.low / below, domain.high / (GM_TABLE_SEGMENTS - below));
     return (gm_range){-below * segment, (GM_TABLE_SEGMENTS - below) * segment};
 }
@@ -80,9 +77,10 @@ static void choose_domain(const gm_table_request *request, gm_table_format *form
     const gm_function *function = request->function;
     gm_range needed = request->needed;
     double allowance = flat_allowance(request);
-    tail low = find_tail(function, -1, allowance), high = find_tail(function, 1, allowance);
-    gm_range domain = {-choose_end(-needed.low, -needed.high, -low.edge, request->slack),
-                       choose_end(needed.high, needed.low, high.edge, request->slack)};
+    double low_edge = find_edge(function, -1, allowance),
+           high_edge = find_edge(function, 1, allowance);
+    gm_range domain = {-choose_end(-needed.low, -needed.high, -low_edge, request->slack),
+                       choose_end(needed.high, needed.low, high_edge, request->slack)};
 
     double width = domain.high - domain.low;
     if (width < request->least_width) {
@@ -92,10 +90,11 @@ static void choose_domain(const gm_table_request *request, gm_table_format *form
     }
     double segment = (domain.high - domain.low) / GM_TABLE_SEGMENTS;
     if (domain.low < 0 && domain.high > 0 && bends_at_zero(function, segment))
-        domain = put_zero_on_knot(domain);
+        domain = put_zero_on_knot(domain, domain.low > low_edge);
     format->domain = domain;
-    format->flat_low = domain.low <= low.edge;
-    format->flat_high = domain.high >= high.edge;
+    // Putting 0 on a knot may have moved an end inwards by a rounding error.
+    format->flat_low = domain.low <= low_edge + 0x1p-30 * segment;
+    format->flat_high = domain.high >= high_edge - 0x1p-30 * segment;
 }
 
 // Each knot moves towards the curve that its chords cut off, which halves their error. A knot at a
@@ -119,6 +118,11 @@ gm_table_format gm_table_build(const gm_table_request *request, int16_t *knots) 
     choose_domain(request, &format);
     double values[KNOTS];
     sample_knots(request->function, format.domain, values);
+    // An end knot stands for the whole tail beyond it.
+    if (format.flat_low)
+        values[0] = gm_function_apply(request->function, -2 * FARTHEST);
+    if (format.flat_high)
+        values[KNOTS - 1] = gm_function_apply(request->function, 2 * FARTHEST);
 
     double low = values[0], high = values[0], steepest = 0;
     for (int knot = 1; knot < KNOTS; knot++) {

@@ -19,7 +19,8 @@ enum {
     MAX_CALL_ROWS = 2048,
     MIN_FULL_ROWS = 512,
     FEW_ROWS = 16,
-    OUTLIER_ROUNDS = 3, // the wildest rows hide the merely wild
+    INDEPENDENT_FEATURES = 64, // more than these tend to reach their extremes in the same rows
+    OUTLIER_ROUNDS = 3,        // the wildest rows hide the merely wild
 };
 
 // Multiplications in one pass over a full sample, and what keeping track of a feature is worth.
@@ -154,6 +155,16 @@ static double unseen_factor(const search *state) {
     return has_seen_all(state) ? 1.25 : 2.5 + 16 / (double)state->calibration.sample.count;
 }
 
+// The share of unseen rows that will saturate for want of full headroom. Each feature's extreme is
+// passed by one row in a sample's worth, and the tail beyond falls off steeply.
+static double unseen_saturation(const search *state, const gm_plan *plan) {
+    if (has_seen_all(state))
+        return 0;
+    double features = fmin((double)gm_feature_count(&state->calibration), INDEPENDENT_FEATURES);
+    double tail = pow(plan->hidden.factor, -4) - pow(PLANS_16_BIT->hidden.factor, -4);
+    return features * tail / (double)state->calibration.spread_rows;
+}
+
 static bool is_better(const candidate *fresh, const candidate *best) {
     if (!best->program || fresh->acceptable != best->acceptable)
         return !best->program || fresh->acceptable;
@@ -171,8 +182,10 @@ static gm_status judge(const search *state, const gm_draft *draft, candidate *fr
     double feared = fmax(unseen_factor(state) * deviation, has_seen_all(state) ? 0 : gaps.exposure);
     fresh->acceptable = program->bits == 8 || deviation <= tolerance;
     fresh->risk = feared / tolerance;
-    fresh->strain =
-        fresh->acceptable ? fmax(fresh->risk, redone / CONTENT_REDO_SHARE) : deviation / tolerance;
+    redone += unseen_saturation(state, draft->plan);
+    // A wrong value is worse than a redone row, so the risk counts twice over.
+    fresh->strain = fresh->acceptable ? fmax(fresh->risk * fresh->risk, redone / CONTENT_REDO_SHARE)
+                                      : deviation / tolerance;
     return draft->ranking_step > 0 ? set_margins(draft, gaps.labels) : GM_OK;
 }
 

@@ -1,0 +1,275 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Networks keep their tolerance and redo few rows, through the command, against ONNX Runtime."""
+
+import functools
+import gzip
+from typing import NamedTuple
+
+import numpy as np
+import onnx
+import pytest
+from onnx_builder import Builder
+from onnx_oracle import expected_outputs
+from sklearn.neural_network import MLPClassifier
+from test_onnx_exporters import CORPUS, modernise
+
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+
+CALIBRATION_ROWS = 1000
+NETWORKS = [name for name in CORPUS.split() if name.startswith("mlp_")]
+
+
+class Device(NamedTuple):
+    uri: str
+    most_rows: int  # that one run may have
+    in_integers: bool = True
+
+
+DEVICES = [Device("cpu", 10_000, in_integers=False), Device("emu", 10_000)]
+
+
+@pytest.fixture(params=DEVICES, ids=lambda device: device.uri)
+def device(request):
+    return request.param
+
+
+class Case(NamedTuple):
+    model: object  # its path
+    calibration: np.ndarray
+    rows: np.ndarray
+    calibration_values: np.ndarray
+    values: np.ndarray
+    options: tuple = ()
+
+
+def make_case(path, calibration, rows, scale=1):
+    model = onnx.load(path)
+    modernise(model)
+    answers = [expected_outputs(model, part * scale)[-1] for part in (calibration, rows)]
+    return Case(path, calibration, rows, *answers, ("--scale", scale) if scale != 1 else ())
+
+
+def tolerances(values):
+    """Of each output, where these are its values on the calibration rows."""
+    adds_up = values.shape[1] == 1 or np.allclose(values.sum(axis=1), 1, atol=1e-4)
+    if adds_up and values.min() >= 0 and values.max() <= 1:
+        return np.full(values.shape[1], 0.005)
+    return np.maximum(0.005 * np.ptp(values, axis=0), 1e-4 * np.abs(values).max(axis=0))
+
+
+def labels_of(values):
+    return values.argmax(axis=1) if values.shape[1] > 1 else (values[:, 0] > 0.5).astype(int)
+
+
+@pytest.fixture
+def check(device, run, gatemill, save, tmp_path):
+    """Runs the case, asserts the tolerance and the share of redone rows, and returns the report."""
+
+    def call(case, route="calibrated", most_redone=0.02):
+        spread = slice(None, None, -(-len(case.rows) // device.most_rows))
+        rows, expected = case.rows[spread], case.values[spread]
+        model, options = case.model, case.options
+        if route == "calibrated":
+            options += ("--calibrate", case.calibration)
+        elif route == "compiled":
+            model, options = tmp_path / "model.gm", ()
+            calibration = save("calibration", case.calibration)
+            gatemill("compile", case.model, "--calibrate", calibration, "-o", model, *case.options)
+        options += ("-d", device.uri)
+        allowed = tolerances(expected if route == "uncalibrated" else case.calibration_values)
+
+        values = run(model, rows, "--emit", "values", *options)
+        errors = np.abs(values.outputs.reshape(expected.shape) - expected)
+        assert (errors <= allowed).all(), f"off by {(errors / allowed).max():.2f} tolerances"
+        assert values.report["redone_rows"] <= max(most_redone * len(rows), 1)
+
+        labels = run(model, rows, "--emit", "labels", *options)
+        if labels.outputs.dtype.kind in "iu":
+            # Float32 values that are equal do not say which class ONNX Runtime's sums prefer.
+            picked = labels.outputs.ravel()
+            agree = picked == labels_of(expected)
+            if expected.shape[1] > 1:
+                agree |= expected[np.arange(len(rows)), picked] == expected.max(axis=1)
+            assert agree.mean() >= 0.999
+        assert labels.report["redone_rows"] <= max(most_redone * len(rows), 1)
+        return values
+
+    return call
+
+
+# ---- Real models and real rows ----
+
+
+@functools.cache
+def mnist_pixels(corpus):
+    images = gzip.decompress((corpus / "data" / "t10k-images-idx3-ubyte.gz").read_bytes())
+    return np.frombuffer(images, np.uint8, offset=16).reshape(-1, 784)
+
+
+@functools.cache
+def corpus_case(corpus, name):
+    path = corpus / "onnx" / f"{name}.onnx"
+    graph = onnx.load(path).graph
+    weights = {tensor.name for tensor in graph.initializer}
+    port = next(value for value in graph.input if value.name not in weights)
+    width = np.prod([axis.dim_value for axis in port.type.tensor_type.shape.dim[1:]])
+    if width == 784:
+        pixels = mnist_pixels(corpus)
+        return make_case(path, pixels[:CALIBRATION_ROWS], pixels[CALIBRATION_ROWS:], 1 / 255)
+    rows = np.random.default_rng(0).normal(size=(4000, width)).astype(np.float32)
+    return make_case(path, rows[:CALIBRATION_ROWS], rows[CALIBRATION_ROWS:])
+
+
+ROUTES = ["uncalibrated", "calibrated", "compiled"]
+
+
+@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize("name", NETWORKS)
+def test_corpus(name, route, corpus, check):
+    check(corpus_case(corpus, name), route)
+
+
+@pytest.mark.parametrize("route", ROUTES[:2])
+@pytest.mark.parametrize("name", [name for name in NETWORKS if "mnist" in name])
+def test_mnist_in_floats(name, route, corpus, check):
+    case = corpus_case(corpus, name)
+    calibration, rows = ((part / 255).astype(np.float32) for part in (case.calibration, case.rows))
+    check(case._replace(calibration=calibration, rows=rows, options=()), route, most_redone=0.005)
+
+
+@pytest.mark.parametrize("route", ROUTES[:2])
+@pytest.mark.parametrize("name", [name for name in NETWORKS if "mnist" in name])
+def test_8_bits_are_close_and_redo_few_rows(name, route, corpus, device, run):
+    case = corpus_case(corpus, name)
+    rows, expected = case.rows[: device.most_rows], case.values[: device.most_rows]
+    options = (*case.options, "--bits", 8, "-d", device.uri)
+    options += ("--calibrate", case.calibration) if route == "calibrated" else ()
+    labels = run(case.model, rows, "--emit", "labels", *options)
+    assert np.mean(labels.outputs.ravel() == labels_of(expected)) >= 0.99
+    assert labels.report["redone_rows"] <= 0.015 * len(rows)
+    values = run(case.model, rows, "--emit", "values", *options)
+    errors = (values.outputs - expected) / (200 * tolerances(expected))
+    assert np.sqrt(np.mean(errors**2)) < 0.005
+
+
+TABLES = {
+    "sorted": ("covertype_15120.csv", {"delimiter": ",", "skiprows": 1}, slice(1, -1), -1),
+    "heavy_tailed": ("spambase.csv", {"delimiter": ","}, slice(0, -1), -1),
+    "dense": ("higgs_7000.tsv", {}, slice(1, None), 0),
+}
+
+
+@pytest.fixture(scope="module", params=TABLES)
+def trained_case(request, corpus, tmp_path_factory):
+    """A classifier that takes the table's raw rows, calibrated on its first ones."""
+    file, reading, features, label = TABLES[request.param]
+    table = np.loadtxt(corpus / "data" / file, **reading)
+    rows = table[:, features].astype(np.float32)
+    mean, deviation = rows.mean(axis=0), rows.std(axis=0) + (np.ptp(rows, axis=0) == 0)
+    network = MLPClassifier((32, 16), max_iter=12, learning_rate_init=0.01, random_state=0)
+    network.fit((rows - mean) / deviation, table[:, label])
+
+    b = Builder(np.random.default_rng(0), ("N", rows.shape[1]))
+    tensor = b.op("Div", b.op("Sub", "x", mean), deviation)
+    functions = ["Relu", "Relu", "Sigmoid" if network.n_outputs_ == 1 else "Softmax"]
+    for weights, bias, function in zip(network.coefs_, network.intercepts_, functions, strict=True):
+        tensor = b.op(function, b.op("Gemm", tensor, weights, bias))
+    path = b.save(tmp_path_factory.mktemp("trained") / "model.onnx", tensor)
+    return make_case(path, rows[:CALIBRATION_ROWS], rows)
+
+
+@pytest.mark.parametrize("route", ROUTES[:2])
+def test_real_tables(route, trained_case, check):
+    check(trained_case, route)
+
+
+# ---- Inputs that other tools got wrong ----
+
+
+@pytest.fixture
+def case_of(rng, tmp_path):
+    """A case from the builder's last tensor. Rows that are not given are normal numbers."""
+
+    def call(b, output, calibration=None, rows=None):
+        drawn = rng.normal(size=(2, CALIBRATION_ROWS, b.shape[1])).astype(np.float32)
+        calibration = drawn[0] if calibration is None else calibration
+        path = b.save(tmp_path / "model.onnx", output)
+        return make_case(path, calibration, drawn[1] if rows is None else rows)
+
+    return call
+
+
+@pytest.mark.parametrize("function", ["Relu", "Tanh"])
+def test_values_past_the_calibrated_range_never_wrap(function, rng, case_of, check, device):
+    b = Builder(rng)
+    output = b.op("Softmax", b.dense(b.dense("x", 6, 16, function), 16, 4))
+    calibration = rng.uniform(-1, 1, (CALIBRATION_ROWS, 6)).astype(np.float32)
+    reach = np.geomspace(1.001, 1e6, 120)
+    rows = calibration[:240].copy()
+    rows[np.arange(240), np.arange(240) % 6] = np.concatenate([reach, -reach])
+    result = check(case_of(b, output, calibration, rows), most_redone=1)
+    if device.in_integers:
+        assert result.report["redone_rows"] > result.report["rows"] / 2
+        assert "column" in result.summary
+
+
+@pytest.mark.parametrize("route", ROUTES[:2])
+def test_narrow_inputs_into_a_wide_layer(route, rng, case_of, check):
+    b = Builder(rng, ("N", 20_000))
+    hidden = b.op("Relu", b.op("MatMul", "x", np.ones((20_000, 2)) * [1, 0.5]))
+    rows = (rng.random((64, 20_000)) < np.linspace(0, 1, 64)[:, None]).astype(np.uint8)
+    check(case_of(b, b.dense(hidden, 2, 2), rows, rows[::-1]), route)
+
+
+@pytest.mark.parametrize("route", ROUTES[:2])
+@pytest.mark.parametrize(("size", "shift"), [(1, 1000), (300, 0), (10_000, 0)])
+def test_logits_that_are_large_or_far_apart(size, shift, route, rng, case_of, check):
+    b = Builder(rng)
+    logits = b.op("Gemm", b.dense("x", 6, 16, "Relu"), size * b.normal(16, 5), b.normal(5) + shift)
+    values = check(case_of(b, b.op("Softmax", logits)), route, most_redone=0.03).outputs
+    assert values.min() >= 0
+    assert values.max() <= 1
+
+
+def test_no_bias_and_then_a_normalisation_with_no_shift(rng, case_of, check):
+    b = Builder(rng)
+    sizes = np.geomspace(1e-4, 1e4, 8)
+    sums = b.op("MatMul", "x", b.normal(6, 8) * sizes)
+    zeros = np.zeros(8)
+    normal = b.op("BatchNormalization", sums, b.positive(8), zeros, zeros, sizes**2, epsilon=1e-12)
+    check(case_of(b, b.dense(b.op("Relu", normal), 8, 3)))
+
+
+def test_transposed_square_weights(rng, case_of, check):
+    b = Builder(rng)
+    hidden = b.op("Relu", b.op("Gemm", "x", np.triu(b.normal(6, 6)), b.normal(6), transB=1))
+    check(case_of(b, b.dense(hidden, 6, 3)))
+
+
+# ---- What the user is told ----
+
+
+def test_a_compiled_answer_owes_nothing_to_other_rows_or_threads(
+    rng, case_of, gatemill, run, save, tmp_path
+):
+    b = Builder(rng)
+    case = case_of(b, b.dense(b.dense(b.dense("x", 6, 200, "Relu"), 200, 200, "Tanh"), 200, 3))
+    calibration = save("calibration", np.tile(case.calibration, (5, 1)) * rng.random((5000, 1)))
+    for bits in (8, 16):
+        files = [tmp_path / f"{threads}.gm" for threads in (1, 2, 7)]
+        for file in files:
+            options = ("--calibrate", calibration, "--bits", bits, "-o", file)
+            gatemill("compile", case.model, *options, env={"GATEMILL_THREADS": file.stem})
+        assert len({file.read_bytes() for file in files}) == 1
+    whole = run(files[0], case.rows, "-d", "emu").outputs
+    np.testing.assert_array_equal(run(files[0], case.rows[5:8], "-d", "emu").outputs, whole[5:8])
+
+
+def test_a_tolerance_out_of_reach_fails_and_writes_nothing(rng, case_of, gatemill, save, tmp_path):
+    b = Builder(rng)
+    case = case_of(b, b.op("Softmax", b.dense(b.dense("x", 6, 16, "Relu"), 16, 3)))
+    options = ("--calibrate", save("calibration", case.calibration), "-o", tmp_path / "model.gm")
+    message = gatemill("compile", case.model, *options, "--tolerance", 1e-8, status=1).stderr
+    assert "layer 'n" in message
+    assert "--tolerance" in message
+    assert not (tmp_path / "model.gm").exists()
