@@ -65,8 +65,16 @@ bool gm_cell_is(gm_cell cell, const char *word) {
 
 bool gm_cell_number(gm_cell cell, double *value, const char **mark) {
     const char *end = cell.text + cell.length;
-    if (cell.length && gm_scan_number(cell.text, end, true, value, mark) == end)
+    const char *digits = cell.text + (cell.length && (*cell.text == '-' || *cell.text == '+'));
+    const char *next = digits;
+    while (next < end && gm_is_digit(*next))
+        next++;
+    *mark = next < end && (*next == '.' || *next == ',') ? next : NULL;
+    if ((next > digits || *mark) &&
+        gm_decimal_parse(digits, end, *mark ? **mark : '.', value) == end) {
+        *value = *cell.text == '-' ? -*value : *value;
         return true;
+    }
     *mark = NULL;
     *value = gm_cell_is(cell, "true");
     return *value == 1 || gm_cell_is(cell, "false");

@@ -63,25 +63,8 @@ static inline bool gm_end_cell(gm_cursor *cursor, const char *after) {
 bool gm_next_cell(gm_cursor *cursor, gm_cell *cell);
 void gm_skip_line(gm_cursor *cursor);
 
-// Returns the end of the number at `text`, or NULL. It may be infinite, if it is too large. *mark
-// becomes the address of its decimal mark, or NULL. *end must be readable, and no part of a number.
-static inline const char *gm_scan_number(const char *text, const char *end, bool allow_comma,
-                                         double *value, const char **mark) {
-    enum {
-        EXACT_DIGITS = 15
-    };
-    const char *digits = text + (*text == '-' || *text == '+'), *next = digits;
-    uint64_t whole = 0;
-    for (; gm_is_digit(*next); next++)
-        whole = whole * 10 + (uint64_t)(*next - '0');
-    *mark = *next == '.' || (*next == ',' && allow_comma && next < end) ? next : NULL;
-    if (*mark || (*next | ' ') == 'e' || next - digits > EXACT_DIGITS)
-        return gm_decimal_parse(text + (*text == '+'), end, *mark ? **mark : '.', value);
-    *value = (double)(*text == '-' ? -(int64_t)whole : (int64_t)whole);
-    return next > digits ? next : NULL;
-}
-
-// Also reads true and false, as 1 and 0. The byte after the cell must be readable.
+// Also reads true and false, as 1 and 0. A number that is too large becomes infinite. *mark becomes
+// the address of its decimal point or comma, or NULL.
 bool gm_cell_number(gm_cell cell, double *value, const char **mark);
 bool gm_cell_is_number(gm_cell cell);
 // Ignores the case of ASCII letters.

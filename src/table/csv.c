@@ -6,6 +6,7 @@
 #include "base/pool.h"
 #include "base/rows.h"
 #include "base/status.h"
+#include "table/plain.h"
 #include "table/records.h"
 
 #include <inttypes.h>
@@ -28,6 +29,7 @@ typedef struct reader {
 
     gm_record_plan plan;
     gm_extent extent;
+    size_t totals_row;
     gm_place first_mark[GM_MARK_KINDS];
 
     gm_stretch stretches[STRETCHES];
@@ -54,7 +56,7 @@ static gm_status read_more(reader *file) {
                            "quote, or save the table as .npy",
                            cursor->line, MAX_LINE_BYTES >> 20);
         file->capacity = GM_MAX(2 * file->capacity, WINDOW_BYTES);
-        char *grown = realloc(file->window, file->capacity + 1);
+        char *grown = realloc(file->window, file->capacity + GM_PLAIN_PADDING);
         if (!grown)
             return GM_OUT_OF_MEMORY();
         file->window = grown;
@@ -66,6 +68,7 @@ static gm_status read_more(reader *file) {
     cursor->is_file_end = file->size < file->capacity;
     if (cursor->is_file_end)
         file->window[file->size++] = '\n';
+    memset(file->window + file->size, 0, GM_PLAIN_PADDING);
     // A last '\r' may be half of a line end.
     const char *end = file->window + file->size - (file->window[file->size - 1] == '\r');
     while (end > file->window && !gm_is_line_end(end[-1]))
@@ -179,6 +182,8 @@ static gm_status append_window(reader *file, size_t max_rows, gm_table *table) {
         GM_TRY(accept_stretch(file, accepted, max_rows - table->rows));
         if (file->plan.has_label)
             GM_TRY(store_labels(&file->stretches[accepted], &table->labels));
+        if (file->stretches[accepted].totals_row)
+            file->totals_row = table->rows + file->stretches[accepted].totals_row;
         file->first_values[accepted] = table->rows * file->plan.features;
         table->rows += file->stretches[accepted].rows;
     }
@@ -275,6 +280,11 @@ static gm_status read_table(reader *file, const gm_table_request *request, gm_se
         append_rows(file, options->rows && !options->transpose ? options->rows : SIZE_MAX, table));
     if (!table->rows)
         return GM_NO_ROWS();
+    if (file->totals_row == table->rows && !options->rows)
+        return GM_FAIL(
+            GM_ERROR_INPUT,
+            "the last row is named Total; leave it out with --rows %zu, or keep it with --rows %zu",
+            table->rows - 1, table->rows);
     GM_TRY(require_one_decimal_mark(file, options->decimal_comma));
     if (!options->transpose)
         return GM_OK;

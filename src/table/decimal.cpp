@@ -11,6 +11,15 @@ const char *gm_decimal_parse(const char *text, const char *end, char mark, doubl
     return result.ec == std::errc::invalid_argument ? nullptr : result.ptr;
 }
 
+double gm_decimal_to_double(gm_decimal decimal) {
+    auto binary = fast_float::compute_float<fast_float::binary_format<double>>(decimal.exponent,
+                                                                               decimal.digits);
+    double value = -1;
+    if (binary.power2 >= 0)
+        fast_float::to_float(false, binary, value);
+    return value;
+}
+
 template <typename Float> static gm_decimal shortest(Float value) {
     auto decimal = jkj::dragonbox::to_decimal(value, jkj::dragonbox::policy::sign::ignore);
     return {decimal.significand, decimal.exponent};

@@ -17,6 +17,9 @@ typedef struct gm_decimal {
     int exponent;
 } gm_decimal;
 
+// The nearest double, or -1 in the rare case that only gm_decimal_parse can tell.
+double gm_decimal_to_double(gm_decimal decimal);
+
 // The fewest digits that read back as the magnitude of this value, which is finite and not zero.
 gm_decimal gm_decimal_of_float(float value);
 gm_decimal gm_decimal_of_double(double value);

@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 #include "base/status.h"
+#include "table/plain.h"
 
 #include <float.h>
 #include <inttypes.h>
@@ -51,21 +52,22 @@ static gm_mark classify_comma(const char *text, const char *mark, const char *en
     return is_group ? GM_MARK_COMMA_OR_THOUSANDS : GM_MARK_COMMA;
 }
 
-static inline void note_mark(gm_stretch *stretch, const char *text, const char *mark,
-                             const char *end, gm_place place) {
+static void note_mark(gm_stretch *stretch, const char *text, const char *mark, const char *end,
+                      gm_place place) {
     gm_place *first =
         &stretch->first_mark[*mark == '.' ? GM_MARK_POINT : classify_comma(text, mark, end)];
     if (!first->column)
         *first = place;
 }
 
-// The way of every cell but a bare number. Kept apart so that the loop's cursor stays in registers.
-static __attribute__((noinline)) gm_status take_cell(gm_stretch *stretch, uint32_t slot,
-                                                     double *row, gm_place place) {
+static gm_status take_cell(gm_stretch *stretch, uint32_t slot, double *row, gm_place place) {
     gm_cell cell;
     gm_next_cell(&stretch->cursor, &cell);
-    if (slot == GM_SLOT_UNUSED)
+    if (slot == GM_SLOT_UNUSED) {
+        if (place.column == 1 && (gm_cell_is(cell, "total") || gm_cell_is(cell, "grand total")))
+            stretch->totals_row = stretch->rows + 1;
         return GM_OK;
+    }
     if (slot == GM_SLOT_LABEL) {
         stretch->labels[stretch->rows] = cell;
         return cell.length ? GM_OK
@@ -92,54 +94,80 @@ static gm_status finish_record(gm_cursor *cursor, uint64_t line, size_t width) {
     return filled == width ? GM_OK : refuse_width(line, filled, width);
 }
 
-static gm_status take_record(const gm_record_plan *plan, gm_stretch *stretch) {
-    double *row = stretch->values + stretch->rows * plan->features;
-    gm_cursor cursor = stretch->cursor;
-    const uint64_t line = cursor.line;
-    const size_t width = plan->layout.width;
-    const uint32_t *slots = plan->slots;
-    for (size_t column = 0; column < width; column++) {
-        if (cursor.record_is_done)
-            return refuse_width(line, column, width);
-        uint32_t slot = slots[column];
-        const char *text = cursor.at, *mark = NULL, *end = NULL;
-        gm_place place = {cursor.line, column + 1};
-        if (slot < GM_SLOT_LABEL) {
-            text = gm_skip_padding(text, cursor.separator);
-            end = gm_scan_number(text, cursor.end, cursor.separator != ',', &row[slot], &mark);
-        }
-        if (end && isfinite(row[slot]) && gm_end_cell(&cursor, end)) {
-            if (mark)
-                note_mark(stretch, text, mark, end, place);
-            continue;
-        }
-        stretch->cursor = cursor;
-        GM_TRY(take_cell(stretch, slot, row, place));
-        cursor = stretch->cursor;
-    }
-    stretch->cursor = cursor;
-    stretch->cursor.record_is_done = false;
-    return cursor.record_is_done ? GM_OK : finish_record(&stretch->cursor, line, width);
+// A decimal mark goes the short way once its first place is noted.
+static char known_mark(const gm_stretch *stretch) {
+    if (stretch->first_mark[GM_MARK_POINT].column)
+        return '.';
+    return stretch->first_mark[GM_MARK_COMMA].column && stretch->cursor.separator != ',' ? ','
+                                                                                         : '0';
 }
 
-static gm_extent measure(const double *values, size_t count) {
-    gm_extent extent = {0};
-    int64_t low = 0, high = 0;
-    size_t index = 0;
-    for (; index < count && fabs(values[index]) <= UINT32_MAX; index++) {
-        int64_t whole = (int64_t)values[index];
-        if ((double)whole != values[index])
+// Takes plain numbers from this column on, and returns the first column that holds something else.
+// Not inlined, so that the loop has the registers to itself.
+static __attribute__((noinline)) size_t
+take_plain_cells(const gm_record_plan *plan, gm_stretch *stretch, size_t column, double *row) {
+    const char separator = stretch->cursor.separator, mark = known_mark(stretch);
+    const char *text = stretch->cursor.at;
+    const uint32_t *slots = plan->slots;
+    for (const size_t last = plan->layout.width - 1; slots[column] < GM_SLOT_LABEL; column++) {
+        // Counts and pixels are often one digit, and then the next cell's place needs no load.
+        for (; gm_is_digit(*text) & (text[1] == separator) && column < last &&
+               slots[column + 1] < GM_SLOT_LABEL;
+             text += 2)
+            row[slots[column++]] = *text - '0';
+        while (*text == ' ')
+            text++;
+        const char *end = gm_scan_plain(text, separator, mark, &row[slots[column]]);
+        if (end && column == last && gm_end_cell(&stretch->cursor, end))
+            return column + 1;
+        if (!end || *end != separator)
             break;
-        low = GM_MIN(low, whole);
-        high = GM_MAX(high, whole);
+        text = end + 1;
     }
-    extent.low = (double)low;
-    extent.high = (double)high;
-    extent.has_fractions = index < count;
-    const double float_integers = 0x1p24;
-    if (-extent.low > float_integers || extent.high > float_integers)
-        index = 0;
-    for (; index < count && !extent.needs_double; index++)
+    stretch->cursor.at = text;
+    return column;
+}
+
+static gm_status take_record(const gm_record_plan *plan, gm_stretch *stretch) {
+    double *row = stretch->values + stretch->rows * plan->features;
+    gm_cursor *cursor = &stretch->cursor;
+    const uint64_t line = cursor->line;
+    const size_t width = plan->layout.width;
+    for (size_t column = 0; column < width; column++) {
+        if (cursor->record_is_done)
+            return refuse_width(line, column, width);
+        if (plan->slots[column] < GM_SLOT_LABEL)
+            column = take_plain_cells(plan, stretch, column, row);
+        if (column < width)
+            GM_TRY(
+                take_cell(stretch, plan->slots[column], row, (gm_place){cursor->line, column + 1}));
+    }
+    return finish_record(cursor, line, width);
+}
+
+static uint64_t bits_of(double value) {
+    uint64_t bits = 0;
+    memcpy(&bits, &value, sizeof bits);
+    return bits;
+}
+
+// The types' limits are powers of two, so an OR serves for the extremes, and the loop is vector
+// code.
+static gm_extent measure(const double *values, size_t count) {
+    const double rounder = 0x1.8p52; // leaves the nearest integer in the low bits of a sum
+    uint64_t inexact = 0, signs = 0, high = 0, low = 0;
+    for (size_t index = 0; index < count; index++) {
+        double rounded = values[index] + rounder;
+        uint64_t whole = bits_of(rounded) - bits_of(rounder), sign = 0 - (whole >> 63);
+        inexact |= bits_of(rounded - rounder - values[index]);
+        signs |= sign;
+        high |= whole & ~sign;
+        low |= ~whole & sign;
+    }
+    gm_extent extent = {signs ? -1 - (double)low : 0, (double)high, inexact != 0, false};
+    if (!inexact && (high | low) < 1u << FLT_MANT_DIG)
+        return extent;
+    for (size_t index = 0; index < count && !extent.needs_double; index++)
         extent.needs_double =
             fabs(values[index]) > FLT_MAX || (double)(float)values[index] != values[index];
     return extent;
@@ -148,7 +176,8 @@ static gm_extent measure(const double *values, size_t count) {
 void gm_stretch_parse(const gm_record_plan *plan, gm_stretch *stretch) {
     gm_cursor *cursor = &stretch->cursor;
     while (cursor->at < stretch->limit && stretch->rows < stretch->max_rows) {
-        if (!gm_is_digit(*cursor->at) && gm_layout_skip_filler(&plan->layout, cursor))
+        bool starts_number = gm_is_digit(cursor->at[*cursor->at == '-']);
+        if (!starts_number && gm_layout_skip_filler(&plan->layout, cursor))
             continue;
         gm_cursor start = *cursor;
         stretch->status = take_record(plan, stretch);

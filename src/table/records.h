@@ -29,8 +29,8 @@ typedef struct gm_place {
 
 // What decides the narrowest type. Its zero value stands for no values.
 typedef struct gm_extent {
-    double low, high;
-    bool has_fractions; // or integers beyond 32 bits
+    double low, high; // of the whole numbers, to within the next power of two
+    bool has_fractions;
     bool needs_double;
 } gm_extent;
 
@@ -42,6 +42,7 @@ typedef struct gm_stretch {
     gm_cell *labels;
 
     size_t rows;
+    size_t totals_row; // the last one, from 1, that a first cell of "Total" marks; or 0
     gm_extent extent;
     gm_place first_mark[GM_MARK_KINDS];
     gm_status status; // the message is in the thread that parsed

@@ -193,6 +193,7 @@ def test_options_and_columns_of_text(read, text, options, expected):
         ("1\t2\n3\t4,000\n", {}, "line 2, column 2 has a comma that may mark"),
         ("1.234;2\n3;4,5\n", {}, "line 2, column 2 has a comma in its number, and line 1"),
         ("1,2,\n3,4,b\n5,6,c\n", {"label_column": "3"}, "line 1, column 3 has no label"),
+        ("a,1\nb,2\nTotal,3\n\n", {"columns": "2"}, "leave it out with --rows 2"),
         (ROWS, {"columns": "2-4"}, "no column 4"),
         (ROWS, {"columns": "0"}, "from 1"),
         (ROWS, {"columns": "1,1"}, "twice"),
@@ -247,6 +248,22 @@ def test_quoted_line_ends_across_threads_and_windows(read, refusal, rng, line_en
     assert_same(read(text, columns="a,b", rows=31_111), expected[:31_111])
     line = text.count("\n") + 1
     assert f"line {line}, column 3 is" in refusal(text + "1,x,oops\n", columns="a,b")
+
+
+@pytest.mark.parametrize("mark", ".,")
+def test_numbers_of_every_length_are_the_nearest_float64(read, rng, mark):
+    def digits(count):
+        return "".join(map(str, rng.integers(0, 10, count)))
+
+    cells = ["9007199254740993", "18446744073709551616", "2.2250738585072011e-308", "1e-400"]
+    for _ in range(20_000):
+        whole = rng.choice(["0", digits(1), digits(rng.integers(1, 23))])
+        fraction = "." + "0" * rng.choice([0, 0, 3, 25]) + digits(rng.integers(0, 23))
+        exponent = rng.choice(["", "", f"e{rng.integers(-330, 280)}", f"E+0{digits(1)}"])
+        cells.append(rng.choice(["", "-"]) + whole + rng.choice(["", fraction]) + exponent)
+    table = np.reshape(cells, (-1, 4))
+    text = "\n".join(map(";".join, table)).replace(".", mark)
+    assert_same(read(text).ravel(), [float(cell) for cell in cells])
 
 
 def test_lines_longer_than_the_window(read, rng):
