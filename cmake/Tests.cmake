@@ -9,6 +9,7 @@ file(GLOB support_sources CONFIGURE_DEPENDS tests/support/*.c)
 add_library(gatemill_test_support STATIC ${support_sources})
 target_include_directories(gatemill_test_support PUBLIC tests)
 target_link_libraries(gatemill_test_support PUBLIC gatemill_core cmocka)
+target_compile_definitions(gatemill_test_support PUBLIC $<$<BOOL:${GATEMILL_SIM}>:GATEMILL_SIM>)
 
 file(GLOB test_sources CONFIGURE_DEPENDS tests/*/test_*.c)
 foreach(source IN LISTS test_sources)

@@ -259,7 +259,16 @@ GM_API void gm_session_free(gm_session *session);
 // Where the device computes in integers and the model is not compiled, each call takes its number
 // formats from its own rows. After a failure the outputs are undefined and the session is usable.
 GM_API gm_status gm_run(gm_session *session, const gm_rows *rows, const gm_outputs *outputs);
-// Describes the last call that succeeded. Its strings live until the session's next call.
+
+// gm_submit starts what gm_run would do, and returns at once. Calls run in order, on a thread of
+// the session's own. Their rows and outputs are the library's until gm_wait, which waits for the
+// oldest and returns its status. gm_session_free drops the calls that have not begun.
+#define GM_MAX_SUBMITTED 16
+GM_API gm_status gm_submit(gm_session *session, const gm_rows *rows, const gm_outputs *outputs);
+GM_API gm_status gm_wait(gm_session *session);
+
+// Describes the last gm_run or gm_wait that succeeded. Its strings live until the session's next
+// call.
 GM_API void gm_session_report(const gm_session *session, gm_report *report);
 
 #ifdef __cplusplus

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
 // A model on a device: picks the program, runs the backend, and writes the report.
-#include "api/device.h"
+#include "api/session.h"
+
 #include "api/model.h"
 #include "base/clock.h"
 #include "base/memory.h"
@@ -8,25 +9,9 @@
 #include "base/status.h"
 #include "quantise/quantise.h"
 
-#include <pthread.h>
 #include <stdio.h>
 
 static const double DEFAULT_TIMEOUT = 10;
-
-struct gm_session {
-    pthread_mutex_t lock;
-    gm_device *device;
-    const gm_graph *graph;
-    const gm_program *program; // NULL where the device computes in floating point
-    bool quantises_each_call;
-    unsigned bits;
-    double operations; // a row, as the report counts them
-    bool has_labels;
-    gm_job *job;
-    void *plan; // NULL where each call makes its own
-    gm_report report;
-    char warning[512];
-};
 
 static unsigned compiled_bits(const gm_model *model) {
     return model->graph.is_kmeans ? GM_MIN(model->program->input.bits, 16) : model->program->bits;
@@ -80,7 +65,7 @@ gm_status gm_session_create(gm_device *device, const gm_model *model,
     pthread_mutex_init(&made->lock, NULL);
     made->device = device;
     made->graph = &model->graph;
-    made->report = (gm_report){.device = device->name, .source = "measured"};
+    made->last.report = (gm_report){.device = device->name, .source = "measured"};
     gm_status status = equip(made, model, options);
     if (status == GM_OK)
         *session = made;
@@ -92,6 +77,7 @@ gm_status gm_session_create(gm_device *device, const gm_model *model,
 void gm_session_free(gm_session *session) {
     if (!session)
         return;
+    gm_backlog_free(session->backlog);
     if (session->plan)
         session->device->backend->release(session->plan);
     gm_job_free(session->job);
@@ -99,8 +85,9 @@ void gm_session_free(gm_session *session) {
     free(session);
 }
 
-static gm_status check_call(const gm_session *session, const gm_rows *rows,
-                            const gm_outputs *outputs) {
+gm_status gm_session_accept(const gm_session *session, const gm_rows *rows,
+                            const gm_outputs *outputs, gm_rows *accepted) {
+    GM_TRY(gm_rows_accept(rows, accepted));
     const gm_graph *graph = session->graph;
     if (rows->columns != graph->inputs)
         return GM_FAIL(GM_ERROR_INPUT,
@@ -116,30 +103,29 @@ static gm_status check_call(const gm_session *session, const gm_rows *rows,
     return GM_OK;
 }
 
-static gm_status warn_of_flags(gm_session *session, const gm_program *program, gm_report *report) {
-    double share = (double)report->flagged_rows / (double)report->rows;
+static gm_status warn_of_flags(const gm_job *job, const gm_program *program, gm_outcome *outcome) {
+    double share = (double)outcome->report.flagged_rows / (double)outcome->report.rows;
     if (share <= GM_ORDINARY_REDO_SHARE)
         return GM_OK;
-    char *text = session->warning;
+    char *text = outcome->warning;
     int length =
-        snprintf(text, sizeof session->warning, "%.1f%% of the rows were %s: ", 100 * share,
-                 session->job->redoes ? "redone on the host" : "flagged");
-    report->warning = text;
-    return gm_job_explain(session->job, program, text + length,
-                          sizeof session->warning - (size_t)length);
+        snprintf(text, sizeof outcome->warning, "%.1f%% of the rows were %s: ", 100 * share,
+                 job->redoes ? "redone on the host" : "flagged");
+    return gm_job_explain(job, program, text + length, sizeof outcome->warning - (size_t)length);
 }
 
 static gm_status run_plan(gm_session *session, void *plan, const gm_program *program,
-                          gm_report *report) {
+                          gm_outcome *outcome) {
+    gm_report *report = &outcome->report;
     GM_TRY(session->device->backend->run(plan, session->job, report));
     GM_TRY(gm_job_end(session->job, &report->flagged_rows));
     report->redone_rows = session->job->redoes ? report->flagged_rows : 0;
     report->bits = !program || gm_in_halves(&program->input) ? 32 : program->input.bits;
     report->deviation = program ? program->measured.deviation : 0;
-    return warn_of_flags(session, program, report);
+    return warn_of_flags(session->job, program, outcome);
 }
 
-static gm_status quantise_and_run(gm_session *session, gm_report *report) {
+static gm_status quantise_and_run(gm_session *session, gm_outcome *outcome) {
     gm_device *device = session->device;
     gm_quantise_options options = {session->bits, GM_DEFAULT_TOLERANCE, .for_one_call = true};
     gm_program *program = NULL;
@@ -148,43 +134,53 @@ static gm_status quantise_and_run(gm_session *session, gm_report *report) {
     gm_status status = device->backend->prepare(device->engine, session->graph, program,
                                                 session->job->timeout, &plan);
     if (status == GM_OK) {
-        status = run_plan(session, plan, program, report);
+        status = run_plan(session, plan, program, outcome);
         device->backend->release(plan);
     }
     gm_program_free(program);
     return status;
 }
 
-static gm_status run_locked(gm_session *session, const gm_rows *rows, const gm_outputs *outputs) {
+static gm_status run_locked(gm_session *session, const gm_rows *rows, const gm_outputs *outputs,
+                            gm_outcome *outcome) {
     double start = gm_now();
-    gm_report report = {.device = session->device->name, .rows = rows->count};
+    gm_report *report = &outcome->report;
+    *report = (gm_report){.device = session->device->name, .rows = rows->count};
+    outcome->warning[0] = '\0';
     if (rows->count) {
         gm_job_begin(session->job, rows, outputs);
         GM_TRY(session->quantises_each_call
-                   ? quantise_and_run(session, &report)
-                   : run_plan(session, session->plan, session->program, &report));
+                   ? quantise_and_run(session, outcome)
+                   : run_plan(session, session->plan, session->program, outcome));
     }
-    report.seconds = gm_now() - start;
-    if (!report.source) {
-        report.source = "measured";
-        report.device_seconds = report.seconds;
+    report->seconds = gm_now() - start;
+    if (!report->source) {
+        report->source = "measured";
+        report->device_seconds = report->seconds;
     }
-    if (report.device_seconds > 0)
-        report.gops = session->operations * (double)rows->count / report.device_seconds / 1e9;
-    session->report = report;
+    if (report->device_seconds > 0)
+        report->gops = session->operations * (double)rows->count / report->device_seconds / 1e9;
     return GM_OK;
 }
 
-gm_status gm_run(gm_session *session, const gm_rows *rows, const gm_outputs *outputs) {
-    gm_rows accepted;
-    GM_TRY(gm_rows_accept(rows, &accepted));
-    GM_TRY(check_call(session, &accepted, outputs));
+gm_status gm_session_execute(gm_session *session, const gm_rows *rows, const gm_outputs *outputs,
+                             gm_outcome *outcome) {
+    gm_outcome made;
     pthread_mutex_lock(&session->lock);
-    gm_status status = run_locked(session, &accepted, outputs);
+    gm_status status = run_locked(session, rows, outputs, &made);
+    if (status == GM_OK)
+        *outcome = made;
     pthread_mutex_unlock(&session->lock);
     return status;
 }
 
+gm_status gm_run(gm_session *session, const gm_rows *rows, const gm_outputs *outputs) {
+    gm_rows accepted;
+    GM_TRY(gm_session_accept(session, rows, outputs, &accepted));
+    return gm_session_execute(session, &accepted, outputs, &session->last);
+}
+
 void gm_session_report(const gm_session *session, gm_report *report) {
-    *report = session->report;
+    *report = session->last.report;
+    report->warning = session->last.warning[0] ? session->last.warning : NULL;
 }

@@ -3,10 +3,9 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "base/thread.h"
 
-#include <pthread.h>
 #include <sched.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -114,18 +113,13 @@ static void *serve(void *number) {
 // Where the system refuses a thread, the others do its share.
 static void start_threads(void) {
     static unsigned numbers[MAX_THREADS];
-    // Signals belong to the program's own threads.
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
     for (pool.started = 1; pool.started < size; pool.started++) {
         pthread_t thread;
         numbers[pool.started] = pool.started;
-        if (pthread_create(&thread, NULL, serve, &numbers[pool.started]) != 0)
+        if (gm_thread_start(&thread, serve, &numbers[pool.started]) != 0)
             break;
         pthread_detach(thread);
     }
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
 void gm_pool_run(size_t count, gm_task *task, void *context) {

@@ -4,11 +4,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-enum {
-    MESSAGE_BYTES = 1024
-};
-
-static _Thread_local char message[MESSAGE_BYTES];
+static _Thread_local char message[GM_MESSAGE_BYTES];
 
 // Messages quote users' files, whose control characters must not reach a terminal.
 static void keep_as_one_line(const char *text) {
@@ -21,7 +17,7 @@ static void keep_as_one_line(const char *text) {
 }
 
 void gm_set_error(const char *format, ...) {
-    char text[MESSAGE_BYTES];
+    char text[GM_MESSAGE_BYTES];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
@@ -30,7 +26,7 @@ void gm_set_error(const char *format, ...) {
 }
 
 void gm_prefix_error(const char *format, ...) {
-    char context[MESSAGE_BYTES / 2];
+    char context[GM_MESSAGE_BYTES / 2];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(context, sizeof context, format, arguments);

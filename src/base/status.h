@@ -4,6 +4,8 @@
 
 #include "gatemill.h"
 
+#define GM_MESSAGE_BYTES 1024
+
 void gm_set_error(const char *format, ...) __attribute__((format(printf, 1, 2)));
 // Puts "<context>: " before the current message.
 void gm_prefix_error(const char *format, ...) __attribute__((format(printf, 1, 2)));

@@ -5,7 +5,6 @@
 #include "base/status.h"
 
 #include <stdio.h>
-#include <string.h>
 
 static const double OPEN_TIMEOUT = 2;
 
@@ -123,7 +122,7 @@ gm_status gm_engine_begin(gm_engine *engine, double timeout) {
 gm_status gm_engine_end(gm_engine *engine, gm_status status) {
     if (status != GM_OK && !engine->needs_reset) {
         // The first failure is the one to report, whatever the reset meets.
-        char cause[1024];
+        char cause[GM_MESSAGE_BYTES];
         snprintf(cause, sizeof cause, "%s", gm_last_error());
         reset(engine);
         gm_set_error("%s", cause);
