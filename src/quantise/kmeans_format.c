@@ -46,6 +46,11 @@ static void place_on_grid(gm_kmeans_draft *draft) {
         double above = fmin(room, spare - below);
         double offset = nearbyint(survey->centre[column] / grid);
         offset = fmin(fmax(offset, high + above - (limit - 1)), low - below + limit);
+        // Values that nearly fill the range of an integer type will reach its ends.
+        if (spare < (high - low) / 8 && low >= -limit && high < limit)
+            offset = 0;
+        else if (spare < (high - low) / 8 && low >= 0 && high < 2 * limit)
+            offset = limit;
         draft->program->input.offset[column] = offset * grid;
         draft->step[column] = fabs(draft->graph->input.scale[column]) * grid;
         draft->reach[column] = draft->step[column] * limit;
