@@ -176,7 +176,8 @@ static void assert_values_close(const gm_reference *reference, const gm_outputs 
     double largest_sum = 1;
     for (uint32_t output = 0; output < last->width; output++) {
         double score = (double)(reference->sums[output] >> last->shift[output]);
-        largest_sum = fmax(largest_sum, fabs(last->offset[output] + last->step[output] * score));
+        double sum = fabs(last->offset[output] + last->step[output] * score);
+        largest_sum = sum > largest_sum ? sum : largest_sum; // fmax here crashes GCC 12 for AArch64
     }
     for (uint32_t output = 0; output < last->width; output++) {
         size_t index = row * last->width + output;
