@@ -4,7 +4,8 @@
 
 #include "cpu/decode.h"
 
-// Scores in rows `stride` apart, and outputs that have flags. The scratch has gm_ending_bytes.
+// Takes scores in rows `stride` apart or, with a stride of 0, in the gm_columns of whole strips,
+// which it overwrites. The outputs have flags, and the scratch has gm_ending_bytes.
 typedef void gm_batch_decoder(const gm_decoder *decoder, const int32_t *scores, size_t stride,
                               size_t rows, const gm_outputs *outputs, void *scratch);
 GM_ISA_DECLARE(gm_batch_decoder, gm_decode_batch)

@@ -76,11 +76,11 @@ INLINE vdouble rank(const gm_decoder *decoder, const gm_columns *scores, size_t 
     return best;
 }
 
-static void decode_plainly(const gm_decoder *decoder, const int32_t *scores,
+static void decode_plainly(const gm_decoder *decoder, const int32_t *scores, size_t step,
                            const gm_outputs *outputs, size_t row, double *values) {
     const gm_int_layer *layer = gm_last_int_layer(decoder->program);
     for (size_t output = 0; output < layer->width; output++)
-        values[output] = layer->offset[output] + layer->step[output] * scores[output];
+        values[output] = layer->offset[output] + layer->step[output] * scores[output * step];
     double gap = 0;
     gm_outputs_store(decoder->graph, outputs, row, gm_graph_finish(decoder->graph, values, &gap),
                      values);
@@ -99,11 +99,13 @@ void GM_ISA_SYMBOL(gm_decode_batch)(const gm_decoder *decoder, const int32_t *sc
     if (layer->width > GM_MOST_COLUMNS || !decoder->fits_floats || headed != centres ||
         (ranks && !decoder->ranks_by_sums)) {
         for (size_t row = 0; row < rows; row++)
-            decode_plainly(decoder, scores + row * stride, outputs, row, scratch);
+            decode_plainly(decoder, scores + row * (stride ? stride : 1), stride ? 1 : rows,
+                           outputs, row, scratch);
         return;
     }
-    gm_columns columns = gm_columns_at(scratch, rows, layer->width);
-    gm_load_columns(scores, stride, &columns);
+    gm_columns columns = gm_columns_at(stride ? scratch : (void *)scores, rows, layer->width);
+    if (stride)
+        gm_load_columns(scores, stride * sizeof *scores, stride * sizeof *scores, &columns);
     for (size_t first = 0; first < rows; first += HALF) {
         vdouble best = ranks || centres ? rank(decoder, &columns, first, outputs) : vd_splat(0);
         vdouble centre = centres ? best : vd_splat(0);

@@ -5,21 +5,21 @@
 
 #include <math.h>
 
-void gm_load_columns(const void *rows, size_t stride, const gm_columns *columns) {
+void gm_load_columns(const void *rows, size_t stride, size_t readable, const gm_columns *columns) {
     size_t width = columns->width, strips = columns->strips;
-    size_t whole = stride >= 4 ? columns->rows / LANES : 0, row_bytes = stride * sizeof(int32_t);
+    size_t whole = readable >= 4 * sizeof(int32_t) ? columns->rows / LANES : 0;
     for (size_t strip = 0; strip < whole; strip++) {
-        const char *from = (const char *)rows + strip * LANES * row_bytes;
+        const char *from = (const char *)rows + strip * LANES * stride;
         vint *to = columns->at + strip, quad[4];
         if (width < 4) {
-            vi_load_columns(from, row_bytes, quad);
+            vi_load_columns(from, stride, quad);
             for (size_t column = 0; column < width; column++)
                 to[column * strips] = quad[column];
             continue;
         }
         for (size_t next = 0; next < width; next += 4) {
             size_t first = GM_MIN(next, width - 4);
-            vi_load_columns(from + first * sizeof(int32_t), row_bytes, quad);
+            vi_load_columns(from + first * sizeof(int32_t), stride, quad);
             UNROLL
             for (size_t column = 0; column < 4; column++)
                 to[(first + column) * strips] = quad[column];
@@ -28,7 +28,7 @@ void gm_load_columns(const void *rows, size_t stride, const gm_columns *columns)
     for (size_t row = whole * LANES; row < columns->rows; row++)
         for (size_t column = 0; column < width; column++)
             memcpy((int32_t *)(columns->at + column * strips) + row,
-                   (const int32_t *)rows + row * stride + column, sizeof(int32_t));
+                   (const char *)rows + row * stride + column * sizeof(int32_t), sizeof(int32_t));
 }
 
 static void apply_head(gm_head head, vfloat *column, size_t strips, size_t width) {

@@ -40,8 +40,9 @@ INLINE void gm_flag_not_finite(const gm_columns *floats, uint8_t *flags) {
     }
 }
 
-// Transposes rows of 32-bit values, `stride` values apart. It reads at most `stride` of each.
-void gm_load_columns(const void *rows, size_t stride, const gm_columns *columns);
+// Transposes rows of 32-bit values, `stride` bytes apart. Past the columns' width, it keeps to
+// the first `readable` bytes of each.
+void gm_load_columns(const void *rows, size_t stride, size_t readable, const gm_columns *columns);
 
 // Applies the last function, the head and, if `mapped`, the output map to columns of float sums,
 // and stores the values. It sets the flag of a row with a value that is not finite, unless `flags`

@@ -12,6 +12,7 @@
 
 typedef struct float_layer {
     gm_matrix matrix;
+    gm_column_matrix column_matrix;
     float *bias; // this and the diagonals are padded with zeros to whole vectors
     float *diagonals[GM_MAX_TERMS];
 } float_layer;
@@ -23,7 +24,8 @@ typedef struct float_network {
     float_layer *layers;
     gm_tensor_place *places;
     bool ranks_by_sums, maps_outputs;
-    size_t batch_rows;
+    bool by_columns; // for whole batches
+    size_t batch_rows, column_steps;
     size_t tensors, chunk, lists, ending; // offsets in the scratch
 } float_network;
 
@@ -39,7 +41,7 @@ static float *tensor_at(const call *run, uint32_t tensor) {
            network->places[tensor].offset * network->batch_rows;
 }
 
-// At most MOST_CHUNK_WORDS features of a tensor. Tensor 0 is never stored whole.
+// At most MOST_CHUNK_WORDS features of a tensor. By rows, tensor 0 is never stored whole.
 static gm_words read_chunk(const call *run, const gm_rows *rows, uint32_t tensor, size_t first,
                            size_t count) {
     const float_network *network = run->network;
@@ -123,6 +125,43 @@ static void run_layer(const call *run, const gm_rows *rows, uint32_t index, size
         gm_apply_function(&layer->function, (vfloat *)sums, rows->count * stride / LANES);
 }
 
+static void load_input_columns(const call *run, const gm_rows *rows) {
+    for (size_t first = 0; first < rows->columns; first += MOST_CHUNK_WORDS) {
+        size_t count = GM_MIN((size_t)MOST_CHUNK_WORDS, rows->columns - first);
+        gm_words chunk = read_chunk(run, rows, 0, first, count);
+        gm_columns columns =
+            gm_columns_at(tensor_at(run, 0) + first * COLUMN_ROWS, COLUMN_ROWS, count);
+        gm_load_columns(chunk.at, chunk.stride * sizeof(float), count * sizeof(float), &columns);
+    }
+}
+
+static void run_columns(const call *run, uint32_t index, gm_fetch_cursor *ahead) {
+    const gm_graph *graph = run->network->graph;
+    const gm_layer *layer = &graph->layers[index];
+    const float_layer *own = &run->network->layers[index];
+    vfloat *sums = (vfloat *)tensor_at(run, index + 1);
+    bool hidden = layer != gm_last_layer(graph);
+    bool rectify = hidden && layer->function.kind == GM_RELU && layer->term_count == 1 &&
+                   own->column_matrix.weights;
+    for (uint32_t term = 0; term < layer->term_count; term++) {
+        const vfloat *source = (const vfloat *)tensor_at(run, layer->terms[term].source);
+        if (layer->terms[term].kind == GM_TERM_DENSE) {
+            gm_multiply_columns(&(gm_column_product){&own->column_matrix, (const vint *)source,
+                                                     (const int32_t *)own->bias, (vint *)sums,
+                                                     rectify, ahead});
+            continue;
+        }
+        for (size_t output = 0; output < layer->width; output++) {
+            vfloat weight = vf_splat(own->diagonals[term][output]),
+                   bias = vf_splat(own->bias[output]);
+            for (size_t at = output * COLUMN_STRIPS; at < (output + 1) * COLUMN_STRIPS; at++)
+                sums[at] = vf_fma(source[at], weight, term ? sums[at] : bias);
+        }
+    }
+    if (hidden && !rectify)
+        gm_apply_function(&layer->function, sums, layer->width * COLUMN_STRIPS);
+}
+
 static void rank_columns(const gm_columns *sums, int32_t *labels) {
     for (size_t strip = 0; strip < sums->strips; strip++) {
         const vfloat *column = (const vfloat *)sums->at + strip;
@@ -137,12 +176,12 @@ static void rank_columns(const gm_columns *sums, int32_t *labels) {
     }
 }
 
-static void finish_plainly(const gm_graph *graph, const float *sums, const gm_outputs *outputs,
-                           size_t row, double *values) {
+static void finish_plainly(const gm_graph *graph, const float *sums, size_t step,
+                           const gm_outputs *outputs, size_t row, double *values) {
     bool finite = true;
     for (size_t output = 0; output < gm_graph_outputs(graph); output++) {
-        values[output] = sums[output];
-        finite &= isfinite(sums[output]) != 0;
+        values[output] = sums[output * step];
+        finite &= isfinite(values[output]) != 0;
     }
     double gap = 0;
     gm_outputs_store(graph, outputs, row, gm_graph_finish(graph, values, &gap), values);
@@ -157,19 +196,29 @@ static void run_batch(const void *context, const gm_rows *rows, const gm_outputs
     const call *run = context;
     const float_network *network = run->network;
     const gm_graph *graph = network->graph;
-    for (uint32_t index = 0; index < graph->layer_count; index++)
-        run_layer(run, rows, index, first_row);
+    bool by_columns = network->by_columns && rows->count == COLUMN_ROWS && !run->trace;
+    if (by_columns) {
+        gm_fetch_cursor ahead = gm_fetch_next_batch(rows, network->column_steps);
+        load_input_columns(run, rows);
+        for (uint32_t index = 0; index < graph->layer_count; index++)
+            run_columns(run, index, &ahead);
+    } else {
+        for (uint32_t index = 0; index < graph->layer_count; index++)
+            run_layer(run, rows, index, first_row);
+    }
 
-    const float *sums = tensor_at(run, graph->layer_count);
+    float *sums = tensor_at(run, graph->layer_count);
     size_t stride = network->places[graph->layer_count].stride, width = gm_graph_outputs(graph);
     void *ending = run->scratch + network->ending;
     if (width > GM_MOST_COLUMNS || (outputs->labels && !network->ranks_by_sums)) {
         for (size_t row = 0; row < rows->count; row++)
-            finish_plainly(graph, sums + row * stride, outputs, row, ending);
+            finish_plainly(graph, sums + row * (by_columns ? 1 : stride),
+                           by_columns ? COLUMN_ROWS : 1, outputs, row, ending);
         return;
     }
-    gm_columns columns = gm_columns_at(ending, rows->count, width);
-    gm_load_columns(sums, stride, &columns);
+    gm_columns columns = gm_columns_at(by_columns ? sums : ending, rows->count, width);
+    if (!by_columns)
+        gm_load_columns(sums, stride * sizeof *sums, stride * sizeof *sums, &columns);
     memset(outputs->flags, 0, rows->count);
     gm_flag_not_finite(&columns, outputs->flags);
     if (outputs->labels)
@@ -194,6 +243,7 @@ static void free_network(gm_kernel *kernel) {
     float_network *network = (float_network *)kernel;
     for (uint32_t index = 0; network->layers && index < network->graph->layer_count; index++) {
         free(network->layers[index].matrix.pieces);
+        free(network->layers[index].column_matrix.weights);
         free(network->layers[index].bias);
         for (size_t term = 0; term < GM_MAX_TERMS; term++)
             free(network->layers[index].diagonals[term]);
@@ -213,32 +263,40 @@ static gm_status copy_padded(const double *values, size_t count, float **floats)
     return GM_OK;
 }
 
-static gm_status prepare_layer(const gm_graph *graph, const gm_layer *layer, float_layer *own) {
+static gm_status prepare_layer(float_network *network, const gm_layer *layer, float_layer *own) {
     for (uint32_t index = 0; index < layer->term_count; index++) {
         const gm_term *term = &layer->terms[index];
-        if (term->kind == GM_TERM_DENSE)
-            GM_TRY(gm_matrix_create(GM_WORD_FLOAT, term->weights, layer->width,
-                                    gm_tensor_width(graph, term->source), &own->matrix));
-        else
+        size_t inputs = gm_tensor_width(network->graph, term->source);
+        if (term->kind == GM_TERM_DIAGONAL) {
             GM_TRY(copy_padded(term->weights, layer->width, &own->diagonals[index]));
+            continue;
+        }
+        GM_TRY(gm_matrix_create(GM_WORD_FLOAT, term->weights, layer->width, inputs, &own->matrix));
+        if (network->by_columns)
+            GM_TRY(gm_column_matrix_create(GM_WORD_FLOAT, term->weights, layer->width, inputs,
+                                           &own->column_matrix));
+        network->column_steps += gm_column_steps(&own->column_matrix);
     }
     return copy_padded(layer->bias, layer->width, &own->bias);
 }
 
 static gm_status prepare_network(const gm_graph *graph, float_network *network) {
+    network->by_columns = gm_columns_pay(graph, GM_WORD_FLOAT);
     network->layers = gm_alloc(graph->layer_count, sizeof *network->layers);
     if (!network->layers)
         return GM_OUT_OF_MEMORY();
     for (uint32_t index = 0; index < graph->layer_count; index++)
-        GM_TRY(prepare_layer(graph, &graph->layers[index], &network->layers[index]));
+        GM_TRY(prepare_layer(network, &graph->layers[index], &network->layers[index]));
     GM_TRY(gm_float_input_create(graph, &network->input));
     size_t row_values = 0, width = gm_graph_outputs(graph);
-    GM_TRY(gm_place_tensors(graph, 1, graph->layer_count, LANES, &network->places, &row_values));
+    GM_TRY(gm_place_tensors(graph, network->by_columns ? 0 : 1, graph->layer_count, LANES,
+                            &network->places, &row_values));
     network->ranks_by_sums = gm_graph_ranks_by_sums(graph);
     network->maps_outputs = !gm_feature_map_is_identity(&graph->output, width);
 
-    size_t rows =
-        gm_batch_rows(gm_graph_weights(graph) * sizeof(float), row_values * sizeof(float));
+    size_t rows = network->by_columns ? COLUMN_ROWS
+                                      : gm_batch_rows(gm_graph_weights(graph) * sizeof(float),
+                                                      row_values * sizeof(float));
     network->batch_rows = rows;
     network->base.kernel.block_rows = gm_block_rows(graph, rows);
     size_t *bytes = &network->base.kernel.scratch_bytes;

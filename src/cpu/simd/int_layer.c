@@ -75,7 +75,8 @@ static gm_words chunk_operand(const gm_packed_layer *packed, gm_codes source, si
                       stride);                                                                     \
         return (gm_words){operand, stride};
         FORM(GM_OPERAND_SHIFTED)
-        FORM(GM_OPERAND_BYTES) FORM(GM_OPERAND_SPLIT)
+        FORM(GM_OPERAND_BYTES)
+        FORM(GM_OPERAND_SPLIT)
 #undef FORM
             default : return (gm_words){(const int32_t *)source.at, source.stride / 2};
     }
@@ -128,6 +129,27 @@ void gm_packed_layer_sum(const gm_packed_layer *packed, const gm_codes *sources,
     }
 }
 
+void gm_packed_layer_sum_columns(const gm_packed_layer *packed, const gm_codes *sources,
+                                 gm_fetch_cursor *ahead, vint *sums) {
+    for (uint32_t term = 0; term < packed->layer->term_count; term++) {
+        const vint *pairs = (const vint *)sources[term].at;
+        if (packed->layer->terms[term].kind == GM_TERM_DENSE) {
+            gm_multiply_columns(&(gm_column_product){&packed->column_matrix, pairs,
+                                                     packed->column_bias, sums, false, ahead});
+            continue;
+        }
+        for (size_t output = 0; output < packed->layer->width; output++) {
+            // The weight goes in the half of a word that holds this output's code.
+            uint32_t weight = (uint32_t)(uint16_t)packed->diagonals[term][output]
+                              << output % 2 * 16;
+            vint bias = vi_splat(packed->column_bias[output]), *to = sums + output * COLUMN_STRIPS;
+            for (size_t strip = 0; strip < COLUMN_STRIPS; strip++)
+                to[strip] = vi_dot_pairs(term ? to[strip] : bias, vi_splat((int32_t)weight),
+                                         pairs[output / 2 * COLUMN_STRIPS + strip]);
+        }
+    }
+}
+
 // ---- Packing ------------------------------------------------------------------------------------
 
 // The commonest code is that of a raw 0 in the input, and the lowest after a ReLU.
@@ -150,11 +172,7 @@ static gm_status choose_zeros(const gm_program *program, const gm_int_term *term
 
 static gm_status pack_dense(const gm_program *program, const gm_int_term *term,
                             gm_packed_layer *packed) {
-    gm_word word = GM_WORD_PAIR;
-#if defined(GM_BUILD_AVX512VNNI)
-    if (program->bits == 8)
-        word = GM_WORD_QUAD;
-#endif
+    gm_word word = gm_program_word(program);
     GM_TRY(gm_matrix_create(word, term->weights, packed->layer->width, term->columns,
                             &packed->matrix));
     if ((term->source ? program->bits : program->input.bits) == 16)
@@ -177,15 +195,16 @@ static int64_t sum_of_zeros(const gm_packed_layer *packed, size_t output) {
     return sum;
 }
 
-gm_status gm_packed_layer_create(const gm_program *program, uint32_t index,
+gm_status gm_packed_layer_create(const gm_program *program, uint32_t index, bool by_columns,
                                  gm_packed_layer *packed) {
     const gm_int_layer *layer = packed->layer = &program->layers[index];
     size_t padded = gm_round_up(layer->width, CODE_LANES);
-    packed->bias_low = gm_alloc((4 + GM_MAX_TERMS) * padded, sizeof(int32_t));
+    packed->bias_low = gm_alloc((5 + GM_MAX_TERMS) * padded, sizeof(int32_t));
     if (!packed->bias_low)
         return GM_OUT_OF_MEMORY();
     packed->bias_high = packed->bias_low + padded;
-    packed->shifts = packed->bias_high + padded;
+    packed->column_bias = packed->bias_high + padded;
+    packed->shifts = packed->column_bias + padded;
     packed->nothing = packed->shifts + padded;
     for (uint32_t term = 0; term < layer->term_count; term++) {
         packed->diagonals[term] = packed->nothing + (1 + term) * padded;
@@ -195,10 +214,14 @@ gm_status gm_packed_layer_create(const gm_program *program, uint32_t index,
             for (size_t output = 0; output < layer->width; output++)
                 packed->diagonals[term][output] = layer->terms[term].weights[output];
     }
+    if (by_columns && packed->matrix.pieces)
+        GM_TRY(gm_column_matrix_create(GM_WORD_PAIR, layer->terms[0].weights, layer->width,
+                                       layer->terms[0].columns, &packed->column_matrix));
     for (size_t output = 0; output < layer->width; output++) {
         int64_t bias = layer->bias[output] + sum_of_zeros(packed, output);
         packed->bias_low[output] = (int32_t)(program->bits == 8 ? bias : bias & 0xffff);
         packed->bias_high[output] = (int32_t)(bias >> 16);
+        packed->column_bias[output] = (int32_t)layer->bias[output];
         packed->shifts[output] = layer->shift[output];
     }
     return GM_OK;
@@ -206,6 +229,7 @@ gm_status gm_packed_layer_create(const gm_program *program, uint32_t index,
 
 void gm_packed_layer_release(gm_packed_layer *packed) {
     free(packed->matrix.pieces);
+    free(packed->column_matrix.weights);
     free(packed->zeros);
     free(packed->bias_low);
 }

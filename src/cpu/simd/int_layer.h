@@ -7,7 +7,17 @@
 
 #define gm_packed_layer_create GM_ISA_SYMBOL(gm_packed_layer_create)
 #define gm_packed_layer_release GM_ISA_SYMBOL(gm_packed_layer_release)
+#define gm_packed_layer_sum_columns GM_ISA_SYMBOL(gm_packed_layer_sum_columns)
 #define gm_packed_layer_sum GM_ISA_SYMBOL(gm_packed_layer_sum)
+
+INLINE gm_word gm_program_word(const gm_program *program) {
+#if defined(GM_BUILD_AVX512VNNI)
+    if (program->bits == 8)
+        return GM_WORD_QUAD;
+#endif
+    (void)program;
+    return GM_WORD_PAIR;
+}
 
 // How the codes of a dense term's source become the words of a product.
 typedef enum gm_operand_form {
@@ -21,13 +31,14 @@ typedef enum gm_operand_form {
 typedef struct gm_packed_layer {
     const gm_int_layer *layer;
     gm_matrix matrix;
+    gm_column_matrix column_matrix;
     gm_operand_form form;
     int16_t *zeros; // for each input, the code to skip; the bias makes up for it
-    int32_t *bias_low, *bias_high, *shifts, *nothing;
+    int32_t *bias_low, *bias_high, *column_bias, *shifts, *nothing;
     int32_t *diagonals[GM_MAX_TERMS];
 } gm_packed_layer;
 
-gm_status gm_packed_layer_create(const gm_program *program, uint32_t index,
+gm_status gm_packed_layer_create(const gm_program *program, uint32_t index, bool by_columns,
                                  gm_packed_layer *packed);
 // Also takes one that is half built.
 void gm_packed_layer_release(gm_packed_layer *packed);
@@ -48,3 +59,7 @@ typedef struct gm_layer_scratch {
 // `sources` has the codes of each term.
 void gm_packed_layer_sum(const gm_packed_layer *packed, const gm_codes *sources,
                          const gm_layer_scratch *scratch, gm_lookahead ahead, const gm_sums *sums);
+
+// The same by columns, in an 8-bit program, whose sources are columns of pairs of codes.
+void gm_packed_layer_sum_columns(const gm_packed_layer *packed, const gm_codes *sources,
+                                 gm_fetch_cursor *ahead, vint *sums);

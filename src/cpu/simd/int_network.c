@@ -9,6 +9,8 @@
 #include "cpu/simd/finish.h"
 #include "cpu/simd/int_layer.h"
 
+#define decode GM_ISA_SYMBOL(gm_decode_batch)
+
 typedef struct int_network {
     gm_kernel kernel;
     const gm_program *program;
@@ -17,8 +19,9 @@ typedef struct int_network {
     gm_decoder *decoder;
     gm_packed_layer *layers;
     gm_tensor_place *places;
-    size_t batch_rows;
-    size_t tensors, low, high, operand, lists, partial, ending; // offsets in the scratch
+    bool by_columns; // for whole batches
+    size_t batch_rows, column_steps;
+    size_t encoded, tensors, low, high, operand, lists, partial, ending; // offsets in the scratch
 } int_network;
 
 typedef struct call {
@@ -31,6 +34,11 @@ static gm_codes codes_of(const call *run, uint32_t tensor) {
     gm_tensor_place place = network->places[tensor];
     int16_t *tensors = (int16_t *)(run->scratch + network->tensors);
     return (gm_codes){tensors + place.offset * network->batch_rows, place.stride};
+}
+
+static void find_sources(const call *run, const gm_int_layer *layer, gm_codes *sources) {
+    for (uint32_t term = 0; term < layer->term_count; term++)
+        sources[term] = codes_of(run, layer->terms[term].source);
 }
 
 static void rank_rows(const gm_program *program, const gm_sums *sums, const gm_outputs *outputs) {
@@ -70,28 +78,25 @@ static void rank_columns(const uint32_t *margins, const gm_columns *sums,
     }
 }
 
-static void finish_batch(const call *run, const gm_sums *sums, const gm_outputs *outputs) {
+static void finish_rows(const call *run, const gm_sums *sums, const gm_outputs *outputs) {
     const int_network *network = run->network;
     const gm_program *program = network->program;
     size_t width = gm_last_int_layer(program)->width;
     void *ending = run->scratch + network->ending;
     if (!gm_program_ranks(program, outputs)) {
         gm_shift_scores(width, network->layers[program->layer_count - 1].shifts, sums);
-        GM_ISA_SYMBOL(gm_decode_batch)
-        (network->decoder, sums->low, sums->stride, sums->rows, outputs, ending);
+        decode(network->decoder, sums->low, sums->stride, sums->rows, outputs, ending);
     } else if (sums->high || width > GM_MOST_COLUMNS) {
         rank_rows(program, sums, outputs);
     } else {
+        size_t row_bytes = sums->stride * sizeof(int32_t);
         gm_columns columns = gm_columns_at(ending, sums->rows, width);
-        gm_load_columns(sums->low, sums->stride, &columns);
+        gm_load_columns(sums->low, row_bytes, row_bytes, &columns);
         rank_columns(program->margins, &columns, outputs);
     }
 }
 
-static void run_batch(const void *context, const gm_rows *rows, const gm_outputs *outputs,
-                      size_t first_row) {
-    (void)first_row;
-    const call *run = context;
+static void run_rows(const call *run, const gm_rows *rows, const gm_outputs *outputs) {
     const int_network *network = run->network;
     const gm_program *program = network->program;
     gm_codes codes = codes_of(run, 0);
@@ -115,8 +120,7 @@ static void run_batch(const void *context, const gm_rows *rows, const gm_outputs
     for (uint32_t index = 0;; index++, ahead.bytes = 0) {
         const gm_int_layer *layer = &program->layers[index];
         gm_codes sources[GM_MAX_TERMS];
-        for (uint32_t term = 0; term < layer->term_count; term++)
-            sources[term] = codes_of(run, layer->terms[term].source);
+        find_sources(run, layer, sources);
         sums.stride = gm_padded_stride(layer->width, CODE_LANES);
         gm_packed_layer_sum(&network->layers[index], sources, &scratch, ahead, &sums);
         if (layer == gm_last_int_layer(program))
@@ -125,7 +129,56 @@ static void run_batch(const void *context, const gm_rows *rows, const gm_outputs
         gm_requantise(layer, network->layers[index].shifts, &sums, codes.at, codes.stride,
                       outputs->flags);
     }
-    finish_batch(run, &sums, outputs);
+    finish_rows(run, &sums, outputs);
+}
+
+static void finish_columns(const call *run, vint *sums, const gm_outputs *outputs) {
+    const int_network *network = run->network;
+    const gm_int_layer *layer = gm_last_int_layer(network->program);
+    if (gm_program_ranks(network->program, outputs)) {
+        gm_columns columns = gm_columns_at(sums, COLUMN_ROWS, layer->width);
+        rank_columns(network->program->margins, &columns, outputs);
+        return;
+    }
+    for (size_t output = 0; output < layer->width; output++) {
+        int shift = GM_MIN(layer->shift[output], 31);
+        for (size_t strip = 0; strip < COLUMN_STRIPS; strip++)
+            sums[output * COLUMN_STRIPS + strip] >>= shift;
+    }
+    decode(network->decoder, (int32_t *)sums, 0, COLUMN_ROWS, outputs,
+           run->scratch + network->ending);
+}
+
+static void run_columns(const call *run, const gm_rows *rows, const gm_outputs *outputs) {
+    const int_network *network = run->network;
+    const gm_program *program = network->program;
+    // An odd row's last pair ends in the next row's first code, whose weight is 0.
+    int16_t *codes = (int16_t *)(run->scratch + network->encoded);
+    gm_encode(network->encoder, rows, codes, rows->columns, outputs->flags);
+    gm_columns pairs = gm_columns_at(codes_of(run, 0).at, COLUMN_ROWS, (rows->columns + 1) / 2);
+    gm_load_columns(codes, rows->columns * sizeof *codes, GM_CACHE_LINE, &pairs);
+
+    gm_fetch_cursor ahead = gm_fetch_next_batch(rows, network->column_steps);
+    vint *sums = (vint *)(run->scratch + network->low);
+    for (uint32_t index = 0; index < program->layer_count; index++) {
+        const gm_int_layer *layer = &program->layers[index];
+        gm_codes sources[GM_MAX_TERMS];
+        find_sources(run, layer, sources);
+        gm_packed_layer_sum_columns(&network->layers[index], sources, &ahead, sums);
+        if (layer != gm_last_int_layer(program))
+            gm_requantise_columns(layer, sums, (vint *)codes_of(run, index + 1).at, outputs->flags);
+    }
+    finish_columns(run, sums, outputs);
+}
+
+static void run_batch(const void *context, const gm_rows *rows, const gm_outputs *outputs,
+                      size_t first_row) {
+    (void)first_row;
+    const call *run = context;
+    if (run->network->by_columns && rows->count == COLUMN_ROWS)
+        run_columns(run, rows, outputs);
+    else
+        run_rows(run, rows, outputs);
 }
 
 static size_t run_network(const gm_kernel *kernel, const gm_rows *rows, const gm_outputs *outputs,
@@ -155,9 +208,14 @@ static void plan_scratch(int_network *network, size_t row_codes) {
     size_t high_bytes = program->bits == 8 ? 0 : sum_bytes, planes = program->bits / 8;
     size_t rows = gm_batch_rows(gm_graph_weights(network->graph) * sizeof(int16_t),
                                 row_codes * sizeof(int16_t) + sum_bytes + 3 * high_bytes);
+    if (network->by_columns)
+        rows = COLUMN_ROWS;
     network->batch_rows = rows;
     network->kernel.block_rows = gm_block_rows(network->graph, rows);
     size_t *bytes = &network->kernel.scratch_bytes;
+    if (network->by_columns)
+        network->encoded = gm_reserve_scratch(
+            bytes, rows * network->graph->inputs * sizeof(int16_t) + GM_CACHE_LINE);
     network->tensors = gm_reserve_scratch(bytes, rows * row_codes * sizeof(int16_t));
     network->low = gm_reserve_scratch(bytes, rows * sum_bytes);
     network->high = gm_reserve_scratch(bytes, rows * high_bytes);
@@ -171,11 +229,16 @@ static void plan_scratch(int_network *network, size_t row_codes) {
 
 static gm_status prepare_network(int_network *network, gm_isa isa) {
     const gm_program *program = network->program;
+    network->by_columns =
+        program->bits == 8 && gm_columns_pay(network->graph, gm_program_word(program));
     network->layers = gm_alloc(program->layer_count, sizeof *network->layers);
     if (!network->layers)
         return GM_OUT_OF_MEMORY();
-    for (uint32_t index = 0; index < program->layer_count; index++)
-        GM_TRY(gm_packed_layer_create(program, index, &network->layers[index]));
+    for (uint32_t index = 0; index < program->layer_count; index++) {
+        GM_TRY(
+            gm_packed_layer_create(program, index, network->by_columns, &network->layers[index]));
+        network->column_steps += gm_column_steps(&network->layers[index].column_matrix);
+    }
     GM_TRY(gm_encoder_create(&program->input, isa, &network->encoder));
     GM_TRY(gm_decoder_create(program, network->graph, isa, &network->decoder));
     size_t row_codes = 0;

@@ -4,6 +4,8 @@
 #include "cpu/simd/product.h"
 
 #define PIECE_BYTES (24 * 1024)
+#define MOST_COLUMN_WIDTH 1024
+#define MOST_COLUMN_WEIGHTS 32768
 
 // The fewest parts of at most `most`, made about equal in multiples of `unit`.
 static size_t even_part(size_t total, size_t most, size_t unit) {
@@ -67,4 +69,42 @@ gm_status gm_matrix_create(gm_word word, const void *weights, size_t outputs, si
     for (size_t first_word = 0; first_word < words; first_word += matrix->chunk_words)
         pack_chunk(matrix, weights, outputs, inputs, first_word);
     return GM_OK;
+}
+
+gm_status gm_column_matrix_create(gm_word word, const void *weights, size_t outputs, size_t inputs,
+                                  gm_column_matrix *matrix) {
+    size_t per_word = gm_word_inputs(word), words = gm_divide_up(inputs, per_word);
+    *matrix = (gm_column_matrix){word, words, outputs, gm_alloc(words, outputs * sizeof(int32_t))};
+    if (!matrix->weights)
+        return GM_OUT_OF_MEMORY();
+    int32_t *to = matrix->weights;
+    for (size_t first = 0, height = 0; first < outputs; first += height) {
+        height = gm_output_group(outputs - first);
+        for (size_t input = 0; input < inputs; input += per_word)
+            for (size_t output = first; output < first + height; output++)
+                read_words(word, weights, output * inputs + input, GM_MIN(per_word, inputs - input),
+                           to++);
+    }
+    return GM_OK;
+}
+
+// Costs are in vector multiplications for LANES rows. Transposing a word costs about three.
+bool gm_columns_pay(const gm_graph *graph, gm_word row_word) {
+    if (graph->inputs > MOST_COLUMN_WIDTH || gm_graph_weights(graph) > MOST_COLUMN_WEIGHTS)
+        return false;
+    size_t per_word = row_word == GM_WORD_FLOAT ? 1 : 2;
+    size_t by_columns = 3 * graph->inputs / per_word, by_rows = 3 * gm_graph_outputs(graph);
+    for (const gm_layer *layer = graph->layers; layer <= gm_last_layer(graph); layer++) {
+        if (layer->width > MOST_COLUMN_WIDTH)
+            return false;
+        uint32_t source = layer->terms[0].source;
+        size_t inputs = layer->terms[0].kind == GM_TERM_DENSE ? gm_tensor_width(graph, source) : 0;
+        size_t lanes = gm_round_up(layer->width, LANES);
+        size_t words = gm_divide_up(inputs, gm_word_inputs(row_word));
+        bool sparse = lanes >= 8 * LANES && words >= 64 &&
+                      (!source || graph->layers[source - 1].function.kind == GM_RELU);
+        by_columns += (gm_divide_up(inputs, per_word) + 2) * layer->width;
+        by_rows += ((sparse ? words * 3 / 4 : words) + 6) * lanes;
+    }
+    return by_columns <= by_rows;
 }

@@ -2,17 +2,18 @@
 // Rows times a constant matrix, the inner loop of every network kernel.
 //
 // It works on words of 32 bits, each one float or a few narrow integers from neighbouring inputs.
-// The matrix is cut into chunks of words and panels of outputs, so that one piece stays in the
-// first-level cache while all the rows pass by it.
 #pragma once
 
 #include "base/memory.h"
 #include "cpu/isa.h"
 #include "cpu/simd/vector.h"
-#include "gatemill.h"
+#include "model/graph.h"
 
 #define gm_matrix_create GM_ISA_SYMBOL(gm_matrix_create)
 #define gm_multiply GM_ISA_SYMBOL(gm_multiply)
+#define gm_column_matrix_create GM_ISA_SYMBOL(gm_column_matrix_create)
+#define gm_multiply_columns GM_ISA_SYMBOL(gm_multiply_columns)
+#define gm_columns_pay GM_ISA_SYMBOL(gm_columns_pay)
 
 typedef enum gm_word {
     GM_WORD_FLOAT,
@@ -20,10 +21,14 @@ typedef enum gm_word {
     GM_WORD_QUAD, // four uint8 against four int8 weights, only in the VNNI build
 } gm_word;
 
+// ---- By rows ------------------------------------------------------------------------------------
+// Each lane is an output. The matrix is cut into chunks of words and panels of outputs, so that one
+// piece stays in the first-level cache while all the rows pass by it.
+
 enum {
     PANEL_VECTORS = 8,
     MOST_CHUNK_WORDS = 128,
-    ROW_GROUP = 12, // rows past a multiple of this go one at a time
+    ROW_GROUP = 6, // rows past a multiple of this go one at a time
     LIST_BYTES = MOST_CHUNK_WORDS + 16,
 };
 
@@ -76,4 +81,58 @@ INLINE size_t gm_word_inputs(gm_word word) {
 // Whether the outputs fill enough vectors for a list of the words that are not zero to pay.
 INLINE bool gm_matrix_skips_zeros(const gm_matrix *matrix) {
     return matrix->panel_vectors >= 3 && matrix->words >= 48;
+}
+
+// ---- By columns ---------------------------------------------------------------------------------
+// Each lane is a row, so that narrow layers waste none. A column is one word of COLUMN_ROWS rows.
+
+enum {
+    COLUMN_STRIPS = 6,
+    COLUMN_ROWS = COLUMN_STRIPS * LANES,
+    OUTPUT_GROUP = 6,
+};
+
+typedef struct gm_column_matrix {
+    gm_word word; // not quads
+    size_t words, outputs;
+    int32_t *weights; // [group][word][output]; release with free
+} gm_column_matrix;
+
+gm_status gm_column_matrix_create(gm_word word, const void *weights, size_t outputs, size_t inputs,
+                                  gm_column_matrix *matrix);
+
+// Memory to fetch a little of at each step of all the layers' products.
+typedef struct gm_fetch_cursor {
+    const char *at;
+    size_t step; // bytes
+} gm_fetch_cursor;
+
+typedef struct gm_column_product {
+    const gm_column_matrix *matrix;
+    const vint *operand;
+    const int32_t *bias;
+    vint *sums;
+    bool rectify;
+    gm_fetch_cursor *ahead;
+} gm_column_product;
+
+void gm_multiply_columns(const gm_column_product *product);
+
+// Whether the whole network runs faster by columns than by rows of these words.
+bool gm_columns_pay(const gm_graph *graph, gm_word row_word);
+
+// The next group's outputs. The last two share theirs, since small groups are slower.
+INLINE size_t gm_output_group(size_t left) {
+    return left <= OUTPUT_GROUP ? left : GM_MIN((left + 1) / 2, (size_t)OUTPUT_GROUP);
+}
+
+INLINE size_t gm_column_steps(const gm_column_matrix *matrix) {
+    return matrix->words * gm_divide_up(matrix->outputs, OUTPUT_GROUP) * COLUMN_STRIPS;
+}
+
+// For the batch after these rows, over this many steps.
+INLINE gm_fetch_cursor gm_fetch_next_batch(const gm_rows *rows, size_t steps) {
+    size_t bytes = rows->count * rows->stride;
+    return (gm_fetch_cursor){(const char *)rows->data + bytes,
+                             GM_MIN(bytes / (steps + 1) + 1, (size_t)GM_CACHE_LINE)};
 }

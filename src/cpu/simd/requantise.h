@@ -7,6 +7,7 @@
 #include "quantise/program.h"
 
 #define gm_requantise GM_ISA_SYMBOL(gm_requantise)
+#define gm_requantise_columns GM_ISA_SYMBOL(gm_requantise_columns)
 #define gm_shift_scores GM_ISA_SYMBOL(gm_shift_scores)
 
 enum {
@@ -23,6 +24,10 @@ typedef struct gm_sums {
 // `shifts` are the layer's, padded. It sets the flags of the rows that saturate.
 void gm_requantise(const gm_int_layer *layer, const int32_t *shifts, const gm_sums *sums,
                    int16_t *codes, size_t code_stride, uint8_t *flags);
+
+// The same by columns, in an 8-bit program: each two columns of sums give one of pairs of codes.
+void gm_requantise_columns(const gm_int_layer *layer, const vint *sums, vint *codes,
+                           uint8_t *flags);
 
 // Leaves the scores in `low`.
 void gm_shift_scores(size_t width, const int32_t *shifts, const gm_sums *sums);
