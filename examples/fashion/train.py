@@ -72,12 +72,12 @@ def train(inputs: Floats, labels: Bytes, epochs: int, seed: int) -> list[Floats]
             step += 1
             rate = RATE * (1 + math.cos(math.pi * step / (epochs * batches))) / 2
             warm_up = math.sqrt(1 - 0.999**step) / (1 - 0.9**step)
-            slopes = gradients(layers, inputs[rows], labels[rows])
-            for layer, slope, mean, square in zip(layers, slopes, means, squares, strict=True):
-                slope += 1e-12  # a dead unit's moments would decay into slow subnormal numbers
-                mean += 0.1 * (slope - mean)
-                square += 0.001 * (slope * slope - square)
-                layer -= rate * (warm_up * mean / (np.sqrt(square) + 1e-8) + WEIGHT_DECAY * layer)
+            for index, slope in enumerate(gradients(layers, inputs[rows], labels[rows])):
+                padded = slope + 1e-12  # or a dead unit's moments decay into slow subnormals
+                means[index] += 0.1 * (padded - means[index])
+                squares[index] += 0.001 * (padded * padded - squares[index])
+                direction = warm_up * means[index] / (np.sqrt(squares[index]) + 1e-8)
+                layers[index] -= rate * (direction + WEIGHT_DECAY * layers[index])
     return layers
 
 
