@@ -26,6 +26,23 @@ module gm_credits #(
       any_o   <= give_i || several;
     end
   end
+
+`ifdef FORMAL
+  logic f_loaded_q = 1'b0;
+  logic [WIDTH-1:0] f_count_q;
+  always_ff @(posedge clk) begin
+    f_loaded_q <= f_loaded_q || load_i;
+    f_count_q  <= load_i ? load_count_i : f_count_q + give_i - take_i;
+  end
+  always_comb
+    if (f_loaded_q) begin
+      if (!load_i && take_i) takes_what_is_there : assume (any_o);
+      if (!load_i && give_i && !take_i) never_wraps : assume (!(&count_o));
+      counts : assert (count_o == f_count_q);
+      knows_any : assert (any_o == (f_count_q != 0));
+      takes_the_last : cover (!load_i && take_i && !give_i && count_o == 1);
+    end
+`endif
 endmodule
 
 `default_nettype wire

@@ -55,6 +55,39 @@ module gm_fifo #(
       room_o <= 1'b0;
     end
   end
+
+`ifdef FORMAL
+  logic f_started_q = 1'b0;
+  logic [ADDRESS_BITS:0] f_allowed_q;
+  wire [ADDRESS_BITS:0] f_allowed = room_o ? SLACK : f_allowed_q;
+  always_ff @(posedge clk) begin
+    f_started_q <= f_started_q || rst;
+    f_allowed_q <= rst ? SLACK : f_allowed - push_i;
+  end
+  always_comb
+    if (f_started_q && !rst) begin
+      if (push_i) keeps_to_the_slack : assume (f_allowed != 0);
+      if (push_i) has_a_place : assert (count < DEPTH);
+      if (push_i && pop) reads_elsewhere : assert (write_address_q != read_address_q);
+    end
+  always_ff @(posedge clk)
+    if (f_started_q && $past(out_valid_o && !out_ready_i && !rst))
+      holds_still : assert (out_valid_o && out_data_o[0] == $past(out_data_o[0]));
+
+  // The data's bits all take the same path, so the proof follows the lowest.
+  gm_formal_order #(
+      .MOST(DEPTH + 1),
+      .WAIT(1)
+  ) f_order (
+      .clk(clk),
+      .rst(rst),
+      .in_i(push_i),
+      .in_data_i(data_i[0]),
+      .out_i(out_valid_o && out_ready_i),
+      .out_data_i(out_data_o[0]),
+      .offered_i(out_valid_o)
+  );
+`endif
 endmodule
 
 `default_nettype wire

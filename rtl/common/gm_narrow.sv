@@ -35,6 +35,22 @@ module gm_narrow #(
       assign data_o = data_i[beat_q*OUT_BITS+:OUT_BITS];
     end
   endgenerate
+
+`ifdef FORMAL
+  localparam int F_BEATS = IN_BITS / OUT_BITS;
+  logic f_started_q = 1'b0;
+  logic [$clog2(F_BEATS):0] f_beat_q;
+  always_ff @(posedge clk) begin
+    f_started_q <= f_started_q || restart_i;
+    f_beat_q <= restart_i ? '0 : (f_beat_q + take_i) % F_BEATS;
+  end
+  always_comb
+    if (f_started_q) begin
+      lowest_first : assert (data_o == OUT_BITS'(data_i >> f_beat_q * OUT_BITS));
+      marks_the_last : assert (last_o == (f_beat_q == F_BEATS - 1));
+      flows : cover (take_i && last_o);
+    end
+`endif
 endmodule
 
 `default_nettype wire

@@ -31,6 +31,25 @@ module gm_widen #(
       end
     end
   endgenerate
+
+`ifdef FORMAL
+  localparam int F_BEATS = OUT_BITS / IN_BITS;
+  logic f_started_q = 1'b0, f_whole_q;
+  logic [$clog2(F_BEATS):0] f_beat_q;
+  logic [OUT_BITS-1:0] f_word_q;
+  always_ff @(posedge clk) begin
+    f_started_q <= f_started_q || rst;
+    f_whole_q <= !rst && valid_i && f_beat_q == F_BEATS - 1;
+    f_beat_q <= rst ? '0 : (f_beat_q + valid_i) % F_BEATS;
+    if (valid_i) f_word_q[f_beat_q*IN_BITS+:IN_BITS] <= data_i;
+  end
+  always_comb
+    if (f_started_q) begin
+      once_a_word : assert (valid_o == (F_BEATS == 1 ? valid_i : f_whole_q));
+      if (valid_o) lowest_first : assert (data_o == (F_BEATS == 1 ? data_i : f_word_q));
+      flows : cover (valid_o && valid_i);
+    end
+`endif
 endmodule
 
 `default_nettype wire
