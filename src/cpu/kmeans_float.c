@@ -13,9 +13,10 @@
 #include <math.h>
 #include <string.h>
 
-// The farthest centroid is scaled to about this distance, which leaves float32 room for rows that
-// are 2^24 times farther, and for centroids that are 2^80 times nearer.
+// The farthest centroid is scaled to about 2^40, which leaves float32 room for rows that are 2^24
+// times farther and centroids that are 2^80 times nearer. Everyday sizes are spared the scaling.
 #define FARTHEST_BITS 40
+#define LEAST_UNSCALED 0x1p-12
 // Between these, float64's own squares neither overflow nor underflow on rows that a screen
 // decides.
 #define LARGEST_DISTANCE 1e140
@@ -173,7 +174,8 @@ static gm_status make_screen(float_kmeans *kmeans, frame *view, gm_isa isa) {
     if (farthest == 0 && !memchr(view->repeats + 1, false, centroids - 1))
         farthest = 0x1p40; // any scale will do: only a row that is not finite can be in doubt
     in_range &= farthest > SMALLEST_DISTANCE && farthest < LARGEST_DISTANCE;
-    view->gain = in_range ? ldexp(1, FARTHEST_BITS - 1 - ilogb(farthest)) : 1;
+    bool suits_float = farthest > LEAST_UNSCALED && farthest < ldexp(1, FARTHEST_BITS);
+    view->gain = in_range && !suits_float ? ldexp(1, FARTHEST_BITS - 1 - ilogb(farthest)) : 1;
 
     double middle_size = 0;
     for (size_t column = 0; column < columns; column++) {

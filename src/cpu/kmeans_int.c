@@ -153,7 +153,7 @@ static void balance_columns(frame *view, double *weights) {
             view->scale[column] = GM_MAX(view->scale[column], fabs(weights[column]));
     }
     for (size_t column = 0; column < kmeans->width; column++) {
-        view->scale[column] = (float)sqrt(view->scale[column]);
+        view->scale[column] = ldexp(1, (ilogb(view->scale[column]) + 1) / 2);
         view->unscale[column] = 1 / view->scale[column];
     }
 }

@@ -13,7 +13,7 @@ GM_ISA_DECLARE(const gm_screen_build, gm_screen)
 enum {
     MAX_COLUMNS = 16384, // beyond this, tiles outgrow the caches and errors the gaps
     MAX_SLOTS = 4096,
-    BATCH_BYTES = 16 * 1024,
+    BATCH_BYTES = 6 * 1024,
     BLOCK_PRODUCTS = 1 << 22,
     MAX_BLOCK_ROWS = 16384,
     NARROW_ROW_COLUMNS = 32,
@@ -27,6 +27,12 @@ enum {
 // Whether 16 bits repay the extra pass over each row, and the more frequent judging.
 static bool suits_shorts(const gm_screen *screen) {
     return screen->build->has_quick_shorts && screen->columns >= 12 && screen->centroids >= 16;
+}
+
+// The index takes its bits from the key, which has many to spare where it is a squared distance.
+static bool suits_glance(const gm_screen *screen, const gm_screen_plan *plan) {
+    return !screen->in_shorts && screen->columns <= 32 &&
+           screen->centroids <= (plan->by_distance ? MAX_SLOTS : 256);
 }
 
 static void choose_groups(gm_screen *screen) {
@@ -50,16 +56,18 @@ static void choose_groups(gm_screen *screen) {
 
 static bool allocate(gm_screen *screen) {
     size_t members = screen->groups * screen->group, columns = screen->columns;
+    size_t padded = GM_MAX(columns, 4);
     screen->run_origin = gm_alloc(screen->run_rows * columns, sizeof(double));
     screen->run_scale = gm_alloc(screen->run_rows * columns, sizeof(double));
-    screen->origin = gm_alloc(4 * columns + 2 * members, sizeof(float));
+    screen->origin = gm_alloc(3 * padded + 2 * members, sizeof(float));
+    screen->numbers = gm_alloc(members, sizeof(int32_t));
     screen->weights = gm_alloc(members, screen->depth * sizeof(float));
-    if (!screen->run_origin || !screen->run_scale || !screen->origin || !screen->weights)
+    if (!screen->run_origin || !screen->run_scale || !screen->origin || !screen->numbers ||
+        !screen->weights)
         return false;
-    screen->scale = screen->origin + columns;
-    screen->zeros = screen->scale + columns;
-    screen->ones = screen->zeros + columns;
-    screen->bias = screen->ones + columns;
+    screen->scale = screen->origin + padded;
+    screen->zeros = screen->scale + padded;
+    screen->bias = screen->zeros + padded;
     screen->step = screen->bias + members;
     return true;
 }
@@ -72,7 +80,7 @@ static void set_centring(gm_screen *screen, const gm_screen_plan *plan) {
                                      (scale != 0 && fabs(scale) < FLT_MIN);
         screen->origin[column] = (float)origin;
         screen->scale[column] = (float)scale;
-        screen->ones[column] = 1;
+        screen->is_scaled |= scale != 1;
         for (size_t row = 0; row < screen->run_rows; row++) {
             screen->run_origin[row * screen->columns + column] = origin;
             screen->run_scale[row * screen->columns + column] = scale;
@@ -95,9 +103,9 @@ static void pack_floats(gm_screen *screen, size_t centroid, const double *weight
 static double pack_shorts(gm_screen *screen, size_t centroid, const double *weights, double length,
                           double largest) {
     float step = (float)fmax(length / GM_SHORT_WEIGHTS_LENGTH, largest / (INT16_MAX - 1));
-    if (step < FLT_MIN)
+    if (step < FLT_MIN * GM_SHORT_ROW_LENGTH)
         return 0; // as good as zeros, beside the least reach
-    screen->step[centroid] = step;
+    screen->step[centroid] = step / GM_SHORT_ROW_LENGTH;
     int16_t *packed = (int16_t *)screen->weights + 2 * first_weight(screen, centroid);
     double gain = 1 / (double)step, lost_squares = 0, magnitudes = 0;
     for (size_t column = 0; column < screen->columns; column++) {
@@ -110,11 +118,13 @@ static double pack_shorts(gm_screen *screen, size_t centroid, const double *weig
 }
 
 static void set_centroids(gm_screen *screen, const gm_screen_plan *plan, double *weights) {
-    double longest = 0, shortest = INFINITY, short_error = 0;
+    double longest = 0, shortest = INFINITY, highest_bias = -INFINITY, short_error = 0;
     for (size_t index = 0; index < screen->groups * screen->group; index++) {
         double bias =
             index < screen->centroids ? plan->describe(plan->context, index, weights) : -INFINITY;
         screen->bias[index] = (float)bias;
+        screen->numbers[index] = (int32_t)index;
+        highest_bias = GM_MAX(bias, highest_bias);
         if (bias == -INFINITY)
             continue;
         double squares = 0, largest = 0;
@@ -135,6 +145,9 @@ static void set_centroids(gm_screen *screen, const gm_screen_plan *plan, double 
     screen->error = (float)(2 * ALLOWANCE * (short_error + (2 * additions + 8) * ROUNDING));
     screen->own_error = (float)(2 * ALLOWANCE * (additions + 3) * ROUNDING);
     screen->longest = (float)(longest + LEAST_SIZE);
+    screen->ceiling[0] = plan->by_distance ? 0 : (float)highest_bias;
+    screen->ceiling[1] = plan->by_distance ? 0 : screen->longest;
+    screen->ceiling[2] = plan->by_distance ? 0.5F : 0;
     screen->reach_per_size = 2.5F;
     screen->least_reach = plan->by_distance ? (float)(1.25 * shortest) : screen->longest;
     screen->least_size = (float)(plan->least_size + LEAST_SIZE);
@@ -148,6 +161,8 @@ static gm_status lay_out(gm_screen *screen, const gm_screen_plan *plan) {
     screen->depth = gm_divide_up(screen->columns, screen->in_shorts ? 2 : 1);
     screen->run_rows = screen->columns < NARROW_ROW_COLUMNS ? NARROW_RUN_ROWS : 1;
     choose_groups(screen);
+    if (suits_glance(screen, plan))
+        screen->key_unit = 2 << ilogb((double)(screen->groups * screen->group - 1));
     double *weights = gm_alloc(screen->columns, sizeof *weights);
     if (!weights || !allocate(screen)) {
         free(weights);
@@ -172,11 +187,12 @@ static gm_screen_shape choose_shape(gm_screen *screen) {
         size_t tile_rows = GM_TILE_VECTORS * screen->build->lanes;
         // The last group also stores its unused members' estimates.
         size_t slots = screen->slots + screen->group;
-        size_t tiles = BATCH_BYTES / (tile_rows * (columns + slots) * sizeof(float));
+        size_t tiles = BATCH_BYTES / (tile_rows * columns * sizeof(float));
+        tiles = GM_MIN(tiles, BLOCK_PRODUCTS / tile_rows / columns / screen->centroids);
         shape.batch_rows = GM_MIN(GM_MAX(tiles, 1), GM_BATCH_TILES) * tile_rows;
         size_t bytes = shape.batch_rows * sizeof(float);
         reserve(&shape, bytes * (columns + 1));
-        screen->slots_at = reserve(&shape, bytes * slots);
+        screen->slots_at = reserve(&shape, tile_rows * slots * sizeof(float));
         screen->floats_at = reserve(&shape, bytes * columns + 4 * sizeof(float));
         screen->doubles_at = reserve(&shape, screen->run_rows * columns * sizeof(double));
     }
@@ -211,6 +227,7 @@ void gm_screen_free(gm_screen *screen) {
     free(screen->run_origin);
     free(screen->run_scale);
     free(screen->origin);
+    free(screen->numbers);
     free(screen->weights);
     free(screen);
 }

@@ -29,8 +29,9 @@ typedef struct gm_screen_plan {
     // The judge also wants all that are within lead[0] + lead[1] * size + lead[2] * size^2 of the
     // best.
     double lead[3];
-    // 0, or a number that divides the scores' differences on the rows that the judge calls on_grid.
-    // Their ties go to the lowest index unjudged.
+    // 0, or a power of two that divides every bias and every product on the rows that the judge
+    // calls on_grid; the scales are then powers of two. Such rows' ties go to the lowest index
+    // unjudged.
     double grid;
 } gm_screen_plan;
 

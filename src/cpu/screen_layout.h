@@ -9,7 +9,7 @@
 
 enum {
     GM_TILE_VECTORS = 2,
-    GM_BATCH_TILES = 8, // at most
+    GM_BATCH_TILES = 16, // at most
     GM_LEAST_GROUP = 4,
 };
 
@@ -30,16 +30,21 @@ struct gm_screen {
     size_t columns, centroids;
 
     // The rows' way in. Types that float32 cannot hold are centred in float64, run_rows at a time.
-    bool always_in_float64;
+    bool always_in_float64, is_scaled;
     size_t run_rows;
     double *run_origin, *run_scale;
-    float *origin, *scale, *zeros, *ones;
+    float *origin, *scale, *zeros; // of at least four columns
 
     bool in_shorts;
     size_t depth; // columns, or pairs of them
     size_t group, groups;
     void *weights;      // [group][depth][member]: a float, or two int16_t
-    float *bias, *step; // a centroid's; `step` is what 1 means among its 16-bit weights
+    float *bias, *step; // a centroid's; in 16 bits, score = bias + step * size * sum
+
+    // For a glance. No estimate is above ceiling[0] + ceiling[1] * size + ceiling[2] * size^2.
+    int32_t key_unit; // a power of two above every index; 0 where there is no glance
+    int32_t *numbers; // 0, 1, 2 and so on: a load spreads one across lanes for nothing
+    float ceiling[3];
 
     // The estimates are kept for a second look: each centroid's own, or where they are too many,
     // the best of every so many groups.

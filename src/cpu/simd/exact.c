@@ -4,7 +4,6 @@
 #include "cpu/simd/convert.h"
 #include "cpu/simd/vector.h"
 
-#include <math.h>
 #include <stdlib.h>
 
 enum {
@@ -46,22 +45,43 @@ static double squared_distance(const double *a, const double *b, size_t count) {
     return total;
 }
 
-// Adding 2^23 or 2^52 drops a magnitude's fraction. Larger numbers may be taken for fractions.
+// Has a bit set in each lane that holds a fraction. Without an instruction for it, adding 2^23 or
+// 2^52 drops a magnitude's fraction, and larger numbers may be taken for fractions.
+INLINE vint fractions(vint bits, bool doubles) {
+#if defined(VECTOR_AVX512)
+    return bits ^
+           (doubles ? (vint)_mm512_floor_pd((vdouble)bits) : (vint)_mm512_floor_ps((vfloat)bits));
+#elif defined(VECTOR_AVX2)
+    return bits ^
+           (doubles ? (vint)_mm256_floor_pd((vdouble)bits) : (vint)_mm256_floor_ps((vfloat)bits));
+#else
+    vdouble wide = (vdouble)((vlong)bits & INT64_MAX);
+    vfloat narrow = vf_abs((vfloat)bits);
+    return doubles ? (vint)(wide + 0x1p52 - 0x1p52 != wide)
+                   : (vint)(narrow + 0x1p23F - 0x1p23F != narrow);
+#endif
+}
+
+INLINE bool have_no_fractions(const gm_rows *rows, bool doubles) {
+    size_t words = rows->columns * (doubles ? 2 : 1);
+    vint found = {0};
+    for (size_t row = 0; row < rows->count; row++) {
+        const int32_t *values = gm_row_at(rows, row);
+        size_t at = 0;
+#pragma GCC unroll 4
+        for (; at + LANES <= words; at += LANES)
+            found |= fractions(vi_load(values + at), doubles);
+        if (at < words)
+            found |= fractions(vi_load_first(values + at, words - at), doubles);
+    }
+    return !vi_sign_bits(found != 0);
+}
+
 static bool are_whole_numbers(const gm_rows *rows) {
     gm_rows joined = gm_rows_joined(rows);
-    int32_t float_fractions = 0;
-    int64_t double_fractions = 0;
-    for (size_t row = 0; row < joined.count; row++) {
-        const float *floats = gm_row_at(&joined, row);
-        const double *doubles = gm_row_at(&joined, row);
-        if (rows->type == GM_FLOAT32)
-            for (size_t at = 0; at < joined.columns; at++)
-                float_fractions |= -(fabsf(floats[at]) + 0x1p23F - 0x1p23F != fabsf(floats[at]));
-        else if (rows->type == GM_FLOAT64)
-            for (size_t at = 0; at < joined.columns; at++)
-                double_fractions |= fabs(doubles[at]) + 0x1p52 - 0x1p52 != fabs(doubles[at]);
-    }
-    return !float_fractions && !double_fractions;
+    if (rows->type == GM_FLOAT32)
+        return have_no_fractions(&joined, false);
+    return rows->type != GM_FLOAT64 || have_no_fractions(&joined, true);
 }
 
 static int64_t dot(const int16_t *weights, const int16_t *codes, size_t count) {

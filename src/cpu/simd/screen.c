@@ -1,263 +1,131 @@
 // SPDX-License-Identifier: Apache-2.0
-// A batch goes through three steps: its rows are centred and turned into tiles, the tiles are
-// multiplied by the weights, and each row's label is picked from the estimates.
+// Multiplies tiles by the weights, and picks each row's label from the estimates.
+//
+// A full look stores a tile's estimates, then finds those near the best. Where rows are short that
+// would cost more than the products, so a glance comes first, which keeps only the best two.
 #include "base/memory.h"
-#include "cpu/screen_layout.h"
-#include "cpu/simd/convert.h"
-#include "cpu/simd/vector.h"
+#include "cpu/simd/tiles.h"
 
 #include <math.h>
 
 enum {
-    TILE = GM_TILE_VECTORS,
     MAX_GROUP = VECTOR_REGISTERS == 32 ? 8 : 6,
+    ALL_LANES = (1U << LANES) - 1,
 };
 
-// A batch on its way. Vector v is part v % TILE of tile v / TILE.
-typedef struct work {
-    size_t vectors;
-    vfloat *tiles; // [tile][column][part]
-    vfloat *slots; // [tile][slot][part]
-    size_t tile_stride, slot_stride;
-    vfloat size[GM_BATCH_TILES * TILE], best[GM_BATCH_TILES * TILE];
-    uintptr_t ahead; // the next address to prefetch
-    size_t ahead_step;
-} work;
-
-// ---- Rows to tiles ------------------------------------------------------------------------------
-
-INLINE vfloat vf_square_root(vfloat value) {
 #if defined(X86)
-    return X86(sqrt_ps)(value);
+#define QUICK_SHORTS true
+// Keeps GCC from computing all the products first, which takes too many registers.
+#define KEEP_ORDER(sum) __asm__ volatile("" : "+v"(sum))
 #else
-    return (vfloat){sqrtf(value[0]), sqrtf(value[1]), sqrtf(value[2]), sqrtf(value[3])};
+#define QUICK_SHORTS false
+#define KEEP_ORDER(sum) (void)(sum)
 #endif
-}
 
-static void centre_in_float64(const gm_screen *screen, const gm_rows *rows, double *doubles,
-                              float *restrict floats) {
-    const double *origin = screen->run_origin, *scale = screen->run_scale;
-    for (size_t first = 0; first < rows->count; first += screen->run_rows) {
-        gm_rows run = gm_rows_slice(rows, first, GM_MIN(screen->run_rows, rows->count - first));
-        const double *values = gm_rows_as_doubles(&run, doubles);
-        for (size_t index = 0; index < run.count * run.columns; index++)
-            *floats++ = (float)((values[index] - origin[index]) * scale[index]);
-    }
-}
-
-// Centres and stores those of four columns from `from` to before `end`; returns their squares.
-INLINE vfloat load_four(const char *rows, size_t stride, const float *origin, const float *scale,
-                        size_t from, size_t end, vfloat *to) {
-    vint columns[4];
-    vi_load_columns(rows, stride, columns);
-    vfloat squares = {0};
-    UNROLL
-    for (size_t column = 0; column < 4; column++) {
-        if (column < from || column >= end)
-            continue;
-        vfloat value = vf_sub((vfloat)columns[column], vf_splat(origin[column]));
-        value = vf_mul(value, vf_splat(scale[column]));
-        to[column * TILE] = value;
-        squares = column ? vf_fma(value, value, squares) : vf_mul(value, value);
-    }
-    return squares;
-}
-
-// Rows of under four columns are read as four.
-static void load_tiles(const gm_screen *screen, const char *rows, size_t stride,
-                       const float *origin, const float *scale, work *batch) {
-    const size_t columns = screen->columns, whole = columns & ~(size_t)3;
-    const size_t last = whole ? columns - 4 : 0, tile_stride = batch->tile_stride;
-    const vfloat least_size = vf_splat(screen->least_size);
-    vfloat *tiles = batch->tiles;
-    for (size_t vector = 0, vectors = batch->vectors; vector < vectors; vector++) {
-        vfloat *to = tiles + vector / TILE * tile_stride + vector % TILE, squares = {0};
-        for (size_t at = 0; at < whole; at += 4)
-            squares = vf_add(squares, load_four(rows + at * sizeof(float), stride, origin + at,
-                                                scale + at, 0, 4, to + at * TILE));
-        if (whole < columns)
-            squares = vf_add(squares, load_four(rows + last * sizeof(float), stride, origin + last,
-                                                scale + last, whole - last, columns - last,
-                                                to + last * TILE));
-        batch->size[vector] = vf_add(vf_square_root(squares), least_size);
-        rows += LANES * stride;
-    }
-}
-
-static void load_batch(const gm_screen *screen, const gm_batch *given, char *scratch, work *batch) {
-    const gm_rows *rows = &given->rows;
-    float *floats = (float *)(scratch + screen->floats_at);
-    size_t stride = rows->columns * sizeof(float);
-    bool reads_past = rows->count % LANES || (rows->columns < 4 && given->rows_after < 3);
-    if (screen->always_in_float64 || !gm_type_fits_float(rows->type)) {
-        centre_in_float64(screen, rows, (double *)(scratch + screen->doubles_at), floats);
-        load_tiles(screen, (const char *)floats, stride, screen->zeros, screen->ones, batch);
-    } else if (rows->type != GM_FLOAT32 || reads_past) {
-        gm_rows_to_floats(rows, floats);
-        load_tiles(screen, (const char *)floats, stride, screen->origin, screen->scale, batch);
-    } else {
-        load_tiles(screen, rows->data, rows->stride, screen->origin, screen->scale, batch);
-    }
-}
-
-// Each pair of columns becomes one of 16-bit pairs. An odd column's partner meets zero weights.
-static void shorten_tiles(const gm_screen *screen, work *batch) {
-    const vfloat no_fraction_bits = vf_splat(0x1.8p23F);
-    for (size_t vector = 0; vector < batch->vectors; vector++) {
-        vfloat *columns = batch->tiles + vector / TILE * batch->tile_stride + vector % TILE;
-        vfloat gain = GM_SHORT_ROW_LENGTH / batch->size[vector];
-#pragma GCC unroll 2
-        for (size_t at = 0, end = screen->depth * TILE; at < end; at += TILE) {
-            vuint even = (vuint)vf_fma(columns[2 * at], gain, no_fraction_bits);
-            vuint odd = (vuint)vf_fma(columns[2 * at + TILE], gain, no_fraction_bits);
-            columns[at] = (vfloat)((even & 0xffff) | odd << 16);
-        }
-    }
-}
+typedef struct work {
+    const gm_screen *screen;
+    const gm_batch *batch;
+    gm_judge *judge;
+    int on_grid; // -1 until a tie makes it worth asking
+    uint32_t *candidates;
+    vfloat *slots; // [slot][part]
+    gm_tiles tiles;
+} work;
 
 // ---- Tiles times weights ------------------------------------------------------------------------
 
+// Constants in each copy of the loops.
 typedef struct shape {
     bool in_shorts;
     size_t group, parts;
 } shape;
 
-INLINE void add_products(shape form, const vfloat *column, const char *weights,
-                         vfloat sums[MAX_GROUP][TILE]) {
-    vfloat values[TILE];
-    UNROLL
-    for (size_t part = 0; part < form.parts; part++)
-        values[part] = column[part];
-    UNROLL
-    for (size_t member = 0; member < form.group; member++) {
-        float single;
-        int32_t pair;
-        memcpy(&single, weights + member * sizeof single, sizeof single);
-        memcpy(&pair, weights + member * sizeof pair, sizeof pair);
-        UNROLL
-        for (size_t part = 0; part < form.parts; part++) {
-            vfloat *sum = &sums[member][part];
-            *sum = form.in_shorts
-                       ? (vfloat)vi_dot_pairs((vint)*sum, (vint)values[part], vi_splat(pair))
-                       : vf_fma(values[part], vf_splat(single), *sum);
-#if defined(X86)
-            // Keeps GCC from computing all the products first, which takes too many registers.
-            __asm__ volatile("" : "+v"(*sum));
-#endif
+#define EACH_SUM(form, member, part)                                                               \
+    UNROLL for (size_t member = 0; member < (form).group; member++)                                \
+        UNROLL for (size_t part = 0; part < (form).parts; part++)
+
+INLINE void score_floats(const gm_screen *screen, shape form, const vfloat *column, size_t first,
+                         prefetcher *ahead, vfloat scores[MAX_GROUP][TILE]) {
+    const float *weights = (const float *)screen->weights + first * screen->depth;
+    const vfloat *end = column + screen->depth * TILE;
+    EACH_SUM(form, member, part) {
+        scores[member][part] = vf_splat(screen->bias[first + member]);
+    }
+    do {
+        prefetch_next(ahead);
+        EACH_SUM(form, member, part) {
+            scores[member][part] =
+                vf_fma(column[part], vf_splat(weights[member]), scores[member][part]);
         }
+        weights += form.group;
+        column += TILE;
+    } while (column < end);
+}
+
+INLINE void score_shorts(const gm_screen *screen, shape form, const vfloat *column, size_t first,
+                         const vfloat *size, prefetcher *ahead, vfloat scores[MAX_GROUP][TILE]) {
+    const int32_t *weights = (const int32_t *)screen->weights + first * screen->depth;
+    const vfloat *end = column + screen->depth * TILE;
+    vint sums[MAX_GROUP][TILE];
+    EACH_SUM(form, member, part) {
+        sums[member][part] = (vint){0};
+    }
+    do {
+        prefetch_next(ahead);
+        vint pairs[TILE] = {(vint)column[0], (vint)column[form.parts - 1]};
+        EACH_SUM(form, member, part) {
+            vint sum = vi_dot_pairs(sums[member][part], pairs[part], vi_splat(weights[member]));
+            KEEP_ORDER(sum);
+            sums[member][part] = sum;
+        }
+        weights += form.group;
+        column += TILE;
+    } while (column < end);
+    EACH_SUM(form, member, part) {
+        scores[member][part] =
+            vf_fma(vf_mul(vf_from_int(sums[member][part]), size[part]),
+                   vf_splat(screen->step[first + member]), vf_splat(screen->bias[first + member]));
     }
 }
 
-INLINE void multiply_tile(const gm_screen *screen, shape form, work *batch, size_t tile) {
-    const vfloat *columns = batch->tiles + tile * batch->tile_stride;
-    const vfloat *end = columns + screen->depth * TILE;
-    vfloat *slots = batch->slots + tile * batch->slot_stride, *best = batch->best + tile * TILE;
-    const char *weights = screen->weights;
-    const float *bias = screen->bias, *step = screen->step;
-    const size_t members = screen->groups * form.group, pool = screen->groups_per_slot;
-    const size_t ahead_step = batch->ahead_step;
-    uintptr_t ahead = batch->ahead;
-    vfloat row_step[TILE];
-    UNROLL
-    for (size_t part = 0; part < form.parts; part++) {
-        best[part] = vf_splat(-INFINITY);
-        row_step[part] = vf_mul(batch->size[tile * TILE + part], vf_splat(1 / GM_SHORT_ROW_LENGTH));
-    }
-    for (size_t first = 0, pooled = 0; first < members; first += form.group) {
-        vfloat sums[MAX_GROUP][TILE];
-        UNROLL
-        for (size_t member = 0; member < form.group; member++) {
-            UNROLL
-            for (size_t part = 0; part < form.parts; part++)
-                sums[member][part] = vf_splat(form.in_shorts ? 0 : bias[first + member]);
-        }
-        const vfloat *column = columns;
-        do {
-            __builtin_prefetch((const void *)ahead, 0, 2); // NOLINT(performance-no-int-to-ptr)
-            ahead += ahead_step;
-            add_products(form, column, weights, sums);
-            weights += form.group * sizeof(float);
-            column += TILE;
-        } while (column < end);
+// Calls function(shape, ...) with the screen's group as a constant.
+#define WITH_GROUP(screen, function, in_shorts, parts, ...)                                        \
+    ((screen)->group == 4   ? function((shape){in_shorts, 4, parts}, __VA_ARGS__)                  \
+     : (screen)->group == 5 ? function((shape){in_shorts, 5, parts}, __VA_ARGS__)                  \
+     : (screen)->group == 6 || MAX_GROUP == 6                                                      \
+         ? function((shape){in_shorts, 6, parts}, __VA_ARGS__)                                     \
+         : function((shape){in_shorts, MAX_GROUP, parts}, __VA_ARGS__))
 
-        UNROLL
-        for (size_t part = 0; part < form.parts; part++) {
-            vfloat top = {0};
-            UNROLL
-            for (size_t member = 0; member < form.group; member++) {
-                vfloat score = sums[member][part];
-                if (form.in_shorts)
-                    score = vf_fma(vf_mul(vf_from_int((vint)score), row_step[part]),
-                                   vf_splat(step[first + member]), vf_splat(bias[first + member]));
-                top = member ? vf_max(top, score) : score;
-                if (!pool)
-                    slots[member * TILE + part] = score;
-            }
-            best[part] = vf_max(best[part], top);
-            if (pool)
-                slots[part] = pooled ? vf_max(slots[part], top) : top;
-        }
-        if (!pool) {
-            slots += form.group * TILE;
-        } else if (++pooled == pool) {
-            slots += TILE;
-            pooled = 0;
-        }
-    }
-    batch->ahead = ahead;
-}
+// ---- Rows in doubt ------------------------------------------------------------------------------
 
-INLINE void multiply_tiles(const gm_screen *screen, bool in_shorts, size_t group, work *batch) {
-    size_t tiles = batch->vectors / TILE;
-    for (size_t tile = 0; tile < tiles; tile++)
-        multiply_tile(screen, (shape){in_shorts, group, TILE}, batch, tile);
-    if (batch->vectors % TILE)
-        multiply_tile(screen, (shape){in_shorts, group, 1}, batch, tiles);
-}
-
-INLINE void multiply_in_groups(const gm_screen *screen, bool in_shorts, work *batch) {
-    if (screen->group == 4)
-        multiply_tiles(screen, in_shorts, 4, batch);
-    else if (screen->group == 5)
-        multiply_tiles(screen, in_shorts, 5, batch);
-    else if (screen->group == 6 || MAX_GROUP == 6)
-        multiply_tiles(screen, in_shorts, 6, batch);
-    else
-        multiply_tiles(screen, in_shorts, MAX_GROUP, batch);
-}
-
-#if defined(X86)
-#define QUICK_SHORTS true
-#else
-#define QUICK_SHORTS false
-#endif
-
-static __attribute__((noinline)) void multiply(const gm_screen *screen, work *batch) {
-    if (QUICK_SHORTS && screen->in_shorts) {
-        shorten_tiles(screen, batch);
-        multiply_in_groups(screen, true, batch);
-    } else {
-        multiply_in_groups(screen, false, batch);
-    }
-}
-
-// ---- Estimates to labels ------------------------------------------------------------------------
-
-typedef struct verdict {
-    vfloat window;
-    vfloat cut; // estimates below this are out of the running; NaN where none can be trusted
-    vint first_slot, slots_in;
-} verdict;
-
-INLINE verdict open_verdict(const gm_screen *screen, vfloat size, vfloat best) {
+// A centroid whose estimate is further than this below the best is out of the running.
+INLINE vfloat window_for(const gm_screen *screen, vfloat size, vfloat best) {
     vfloat reach = vf_fma(size, vf_splat(screen->reach_per_size), vf_splat(screen->least_reach));
     reach = vf_min(reach, vf_splat(screen->longest));
     vfloat per_size = vf_fma(size, vf_splat(screen->lead[2]), vf_splat(screen->lead[1]));
     per_size = vf_fma(reach, vf_splat(screen->error), per_size);
     vfloat window = vf_fma(vf_abs(best), vf_splat(screen->own_error), vf_splat(screen->lead[0]));
-    window = vf_fma(size, per_size, window);
-    // window - window is NaN where the size overflowed.
-    return (verdict){window, vf_add(vf_sub(best, window), vf_sub(window, window)), {0}, {0}};
+    return vf_fma(size, per_size, window);
+}
+
+// Stores a vector's labels, and returns those of its `open` lanes that hold a row and are more than
+// an exact tie.
+INLINE unsigned give_labels(work *job, const gm_screen *screen, size_t vector, vint labels,
+                            unsigned open, vfloat window) {
+    size_t rows = job->batch->rows.count - vector * LANES;
+    int32_t *to = job->batch->labels + vector * LANES;
+    if (__builtin_expect(rows >= LANES, 1)) {
+        vi_store(to, labels);
+    } else {
+        vi_store_first(to, labels, rows);
+        open &= (1U << rows) - 1;
+    }
+    if (!job->on_grid)
+        return open;
+    unsigned tied = open & vi_sign_bits(vf_less(window, vf_splat(screen->tie_window)));
+    if (__builtin_expect(job->on_grid < 0, 0) && tied)
+        job->on_grid = job->judge->on_grid(job->judge);
+    return job->on_grid ? open & ~tied : open;
 }
 
 static size_t list_candidates(const gm_screen *screen, const float *estimates, float cut,
@@ -282,95 +150,184 @@ static size_t list_candidates(const gm_screen *screen, const float *estimates, f
     return count;
 }
 
-typedef struct bench {
-    gm_judge *judge;
-    uint32_t *candidates;
-    int on_grid; // -1 until a tie makes it worth asking
-} bench;
+// ---- A full look --------------------------------------------------------------------------------
 
-static __attribute__((noinline)) void settle_lanes(const gm_screen *screen, const gm_batch *given,
-                                                   const vfloat *slots, const verdict *found,
-                                                   size_t first_row, unsigned lanes, bench *court) {
-    for (; lanes; lanes &= lanes - 1) {
-        size_t lane = (size_t)__builtin_ctz(lanes), row = first_row + lane;
-        size_t count =
-            list_candidates(screen, (const float *)slots + lane, found->cut[lane],
-                            found->first_slot[lane], found->slots_in[lane], court->candidates);
-        given->labels[row] = court->judge->settle(court->judge, row, court->candidates, count);
+INLINE void store_estimates(shape form, work *job, size_t vector, vfloat best[TILE]) {
+    const gm_screen *screen = job->screen;
+    const size_t pool = screen->groups_per_slot;
+    const vfloat *columns = job->tiles.columns[vector];
+    prefetcher ahead = job->tiles.ahead;
+    vfloat *slots = job->slots;
+    for (size_t first = 0, pooled = 0; first < screen->centroids; first += form.group) {
+        vfloat scores[MAX_GROUP][TILE], top[TILE];
+        if (form.in_shorts)
+            score_shorts(screen, form, columns, first, job->tiles.size + vector, &ahead, scores);
+        else
+            score_floats(screen, form, columns, first, &ahead, scores);
+        EACH_SUM(form, member, part) {
+            top[part] = member ? vf_max(top[part], scores[member][part]) : scores[member][part];
+            if (!pool)
+                slots[member * TILE + part] = scores[member][part];
+        }
+        UNROLL
+        for (size_t part = 0; part < form.parts; part++) {
+            best[part] = vf_max(best[part], top[part]);
+            if (pool)
+                slots[part] = pooled ? vf_max(slots[part], top[part]) : top[part];
+        }
+        if (!pool) {
+            slots += form.group * TILE;
+        } else if (++pooled == pool) {
+            slots += TILE;
+            pooled = 0;
+        }
     }
+    job->tiles.ahead = ahead;
 }
 
-INLINE void give_labels(const gm_screen *screen, const gm_batch *given, const vfloat *slots,
-                        verdict found, size_t first_row, bench *court) {
-    size_t rows = GM_MIN(given->rows.count - first_row, LANES);
-    vi_store_first(given->labels + first_row, found.first_slot, rows);
-    unsigned open = (1U << rows) - 1;
-    if (!screen->groups_per_slot)
-        open &= ~vi_sign_bits(found.slots_in == 1);
-    if (court->on_grid) {
-        unsigned tied = open & vi_sign_bits(vf_less(found.window, vf_splat(screen->tie_window)));
-        if (court->on_grid < 0 && tied)
-            court->on_grid = court->judge->on_grid(court->judge);
-        open &= court->on_grid ? ~tied : ~0U;
-    }
-    if (__builtin_expect(open, 0)) {
-        verdict kept = found;
-        settle_lanes(screen, given, slots, &kept, first_row, open, court);
-    }
+static __attribute__((noinline)) void estimate(work *job, size_t vector, size_t parts,
+                                               vfloat best[TILE]) {
+    const gm_screen *screen = job->screen;
+    bool in_shorts = QUICK_SHORTS && screen->in_shorts;
+    if (in_shorts && parts == TILE)
+        WITH_GROUP(screen, store_estimates, true, TILE, job, vector, best);
+    else if (in_shorts)
+        WITH_GROUP(screen, store_estimates, true, 1, job, vector, best);
+    else if (parts == TILE)
+        WITH_GROUP(screen, store_estimates, false, TILE, job, vector, best);
+    else
+        WITH_GROUP(screen, store_estimates, false, 1, job, vector, best);
 }
 
-static __attribute__((noinline)) void pick_labels(const gm_screen *screen, const gm_batch *given,
-                                                  const work *batch, bench *court) {
-    for (size_t vector = 0; vector < batch->vectors; vector += TILE) {
-        const vfloat *slots = batch->slots + vector / TILE * batch->slot_stride;
-        verdict found[TILE];
+// Takes a whole tile, or any one vector.
+static __attribute__((noinline)) void look(work *job, size_t vector, size_t parts) {
+    const gm_screen *screen = job->screen;
+    vfloat best[TILE], window[TILE], cut[TILE];
+    vint first_in[TILE] = {{0}}, slots_in[TILE] = {{0}};
+    for (size_t part = 0; part < TILE; part++)
+        best[part] = vf_splat(-INFINITY);
+    estimate(job, vector, parts, best);
+    UNROLL
+    for (size_t part = 0; part < TILE; part++) {
+        vfloat size = job->tiles.size[vector + GM_MIN(part, parts - 1)];
+        window[part] = window_for(screen, size, best[part]);
+        // Where the size overflowed no estimate can be trusted, and this is NaN.
+        cut[part] = vf_add(vf_sub(best[part], window[part]), vf_sub(size, size));
+    }
+    vint number = vi_splat((int32_t)screen->slots);
+#pragma GCC unroll 2
+    for (const vfloat *slot = job->slots + screen->slots * TILE; slot > job->slots;) {
+        slot -= TILE;
+        number -= 1;
         UNROLL
         for (size_t part = 0; part < TILE; part++) {
-            size_t own = GM_MIN(vector + part, batch->vectors - 1);
-            found[part] = open_verdict(screen, batch->size[own], batch->best[own]);
+            vint in = vf_at_most(cut[part], slot[part]);
+            first_in[part] = vi_select(in, number, first_in[part]);
+            slots_in[part] -= in;
         }
-        vint number = vi_splat((int32_t)screen->slots);
-#pragma GCC unroll 2
-        for (const vfloat *slot = slots + screen->slots * TILE; slot > slots;) {
-            slot -= TILE;
-            number -= 1;
-            UNROLL
-            for (size_t part = 0; part < TILE; part++) {
-                vint in = vf_at_most(found[part].cut, slot[part]);
-                found[part].first_slot = vi_select(in, number, found[part].first_slot);
-                found[part].slots_in -= in;
+    }
+    UNROLL
+    for (size_t part = 0; part < TILE && part < parts; part++) {
+        vint first = first_in[part], in = slots_in[part];
+        vfloat cuts = cut[part];
+        unsigned open = screen->groups_per_slot ? ALL_LANES : vi_sign_bits(in != 1);
+        open = give_labels(job, screen, vector + part, first, open, window[part]);
+        for (; open; open &= open - 1) {
+            size_t lane = (size_t)__builtin_ctz(open), row = (vector + part) * LANES + lane;
+            size_t count = list_candidates(screen, (const float *)(job->slots + part) + lane,
+                                           cuts[lane], first[lane], in[lane], job->candidates);
+            job->batch->labels[row] = job->judge->settle(job->judge, row, job->candidates, count);
+        }
+    }
+}
+
+// ---- A glance -----------------------------------------------------------------------------------
+
+// A key is how far an estimate lies below the row's ceiling, with the centroid's index in its
+// lowest bits. Floats that are not negative compare as their bits do.
+typedef struct ranking {
+    vfloat ceiling[MAX_VECTORS];
+    vint least[MAX_VECTORS], second[MAX_VECTORS];
+} ranking;
+
+INLINE void rank_tiles(shape form, work *job, size_t vectors, ranking *keys) {
+    const gm_screen own = *job->screen, *screen = &own;
+    const vint kept_bits = vi_splat(-screen->key_unit);
+    prefetcher ahead = job->tiles.ahead;
+    for (size_t vector = 0; vector < vectors; vector += TILE) {
+        vint least[TILE], second[TILE];
+        UNROLL
+        for (size_t part = 0; part < TILE; part++)
+            least[part] = second[part] = vi_splat(INT32_MAX);
+        for (size_t first = 0; first < screen->centroids; first += form.group) {
+            vfloat scores[MAX_GROUP][TILE];
+            score_floats(screen, form, job->tiles.columns[vector], first, &ahead, scores);
+            EACH_SUM(form, member, part) {
+                vint key = (vint)vf_sub(keys->ceiling[vector + part], scores[member][part]);
+                key = (key & kept_bits) | vi_splat(screen->numbers[first + member]);
+                second[part] = vi_min(second[part], vi_max(least[part], key));
+                least[part] = vi_min(least[part], key);
+                KEEP_ORDER(second[part]);
             }
         }
         UNROLL
-        for (size_t part = 0; part < TILE; part++)
-            if (vector + part < batch->vectors)
-                give_labels(screen, given, slots + part, found[part], (vector + part) * LANES,
-                            court);
+        for (size_t part = 0; part < TILE; part++) {
+            keys->least[vector + part] = least[part];
+            keys->second[vector + part] = second[part];
+        }
     }
+    job->tiles.ahead = ahead;
 }
 
-static void run_batch(const gm_screen *screen, const gm_batch *given, gm_judge *judge,
-                      void *scratch) {
-    work batch;
-    batch.vectors = gm_divide_up(given->rows.count, LANES);
-    batch.tiles = scratch;
-    batch.slots = (vfloat *)((char *)scratch + screen->slots_at);
-    batch.tile_stride = (screen->columns + 1) * TILE;
-    batch.slot_stride = (screen->slots + screen->group) * TILE;
-    // The next batch is fetched evenly over this one's products, unless it is mostly gaps.
-    const gm_rows *source = &given->source;
-    size_t bytes = source->count * source->stride;
-    size_t steps = gm_divide_up(batch.vectors, TILE) * screen->groups * screen->depth;
-    bool dense = source->stride <= source->columns * sizeof(double) + GM_CACHE_LINE;
-    batch.ahead = (uintptr_t)source->data + bytes;
-    batch.ahead_step = dense ? gm_divide_up(bytes, steps) : 0;
+static __attribute__((noinline)) void rank(work *job, size_t vectors, ranking *keys) {
+    const gm_screen *screen = job->screen;
+    const vfloat per_square = vf_splat(screen->ceiling[2]), per_size = vf_splat(screen->ceiling[1]);
+    const vfloat constant = vf_splat(screen->ceiling[0]);
+    for (size_t vector = 0; vector < vectors; vector++) {
+        vfloat size = job->tiles.size[vector];
+        keys->ceiling[vector] = vf_fma(size, vf_fma(size, per_square, per_size), constant);
+    }
+    WITH_GROUP(screen, rank_tiles, false, TILE, job, vectors, keys);
+}
 
-    load_batch(screen, given, scratch, &batch);
-    multiply(screen, &batch);
-    bench court = {judge, (uint32_t *)((char *)scratch + screen->candidates_at), 0};
-    if (screen->tie_window > 0)
-        court.on_grid = judge->on_grid ? -1 : 1;
-    pick_labels(screen, given, &batch, &court);
+static void glance(work *job, size_t vectors) {
+    const gm_screen own = *job->screen, *screen = &own;
+    const vint kept_bits = vi_splat(-screen->key_unit);
+    const vfloat key_error = vf_splat((float)(screen->key_unit + 2) * 0x1p-22F);
+    ranking keys;
+    rank(job, vectors, &keys);
+    uint32_t in_doubt = 0; // a bit a vector
+    for (size_t vector = 0; vector < vectors; vector++) {
+        vfloat least = (vfloat)(keys.least[vector] & kept_bits);
+        vfloat second = (vfloat)(keys.second[vector] & kept_bits);
+        vfloat best = vf_sub(keys.ceiling[vector], least);
+        vfloat window = window_for(screen, job->tiles.size[vector], best);
+        window = vf_fma(vf_abs(least), key_error, window);
+        unsigned open = vi_sign_bits(vf_less(window, vf_sub(second, least))) ^ ALL_LANES;
+        open = give_labels(job, screen, vector, keys.least[vector] & ~kept_bits, open, window);
+        in_doubt |= (uint32_t)(open != 0) << vector;
+    }
+    job->tiles.ahead.step = 0;
+    for (; in_doubt; in_doubt &= in_doubt - 1)
+        look(job, (size_t)__builtin_ctz(in_doubt), 1);
+}
+
+static void run_batch(const gm_screen *screen, const gm_batch *batch, gm_judge *judge,
+                      void *scratch) {
+    work job;
+    job.screen = screen;
+    job.batch = batch;
+    job.judge = judge;
+    job.on_grid = screen->tie_window == 0 ? 0 : judge->on_grid ? -1 : 1;
+    job.candidates = (uint32_t *)((char *)scratch + screen->candidates_at);
+    job.slots = (vfloat *)((char *)scratch + screen->slots_at);
+    gm_tiles_load(screen, batch, scratch, &job.tiles);
+
+    size_t vectors = job.tiles.vectors, glanced = screen->key_unit ? vectors / TILE * TILE : 0;
+    if (glanced)
+        glance(&job, glanced);
+    for (size_t vector = glanced; vector < vectors; vector += TILE)
+        look(&job, vector, GM_MIN(vectors - vector, TILE));
 }
 
 const gm_screen_build GM_ISA_SYMBOL(gm_screen) = {LANES, MAX_GROUP == 8, QUICK_SHORTS, run_batch};
