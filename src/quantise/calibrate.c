@@ -69,7 +69,7 @@ static void insert_extreme_rows(gm_calibration *calibration, const gm_rows *rows
 }
 
 static gm_status take_sample(gm_calibration *calibration, const gm_rows *rows, size_t count) {
-    size_t answer_bytes = (gm_graph_outputs(calibration->graph) + 6) * sizeof(double);
+    size_t answer_bytes = (2 * gm_graph_outputs(calibration->graph) + 7) * sizeof(double);
     count = GM_MIN(count, GM_MAX(SAMPLE_BYTES / answer_bytes, MIN_SAMPLE_ROWS));
     calibration->is_whole = count >= rows->count;
     if (calibration->is_whole) {
@@ -128,6 +128,7 @@ static void keep_answer(const gm_calibration *calibration, const double *feature
     size_t outputs = gm_graph_outputs(graph);
     double *values = calibration->values + row * outputs;
     memcpy(values, features + calibration->starts[graph->layer_count], outputs * sizeof *values);
+    memcpy(calibration->sums + row * outputs, values, outputs * sizeof *values);
     calibration->labels[row] = gm_graph_finish(graph, values, &calibration->gaps[row]);
 }
 
@@ -287,12 +288,13 @@ gm_status gm_calibrate(const gm_graph *graph, const gm_rows *rows, const gm_colu
     calibration->spread_rows = count;
     calibration->starts = gm_alloc(graph->layer_count + 2, sizeof(size_t));
     calibration->spreads = gm_alloc(gm_graph_tensor_values(graph), sizeof(gm_spread));
+    calibration->sums = gm_alloc(count, outputs * sizeof(double));
     calibration->values = gm_alloc(count, outputs * sizeof(double));
     calibration->gaps = gm_alloc(count, sizeof(double));
     calibration->labels = gm_alloc(count, sizeof(int32_t));
     calibration->units = gm_alloc(outputs, sizeof(double));
-    if (!calibration->starts || !calibration->spreads || !calibration->values ||
-        !calibration->gaps || !calibration->labels || !calibration->units)
+    if (!calibration->starts || !calibration->spreads || !calibration->sums ||
+        !calibration->values || !calibration->gaps || !calibration->labels || !calibration->units)
         return GM_OUT_OF_MEMORY();
     for (uint32_t tensor = 0; tensor <= graph->layer_count; tensor++)
         calibration->starts[tensor + 1] =
@@ -319,6 +321,7 @@ void gm_calibration_release(gm_calibration *calibration) {
         free((void *)calibration->sample.data);
     free(calibration->starts);
     free(calibration->spreads);
+    free(calibration->sums);
     free(calibration->values);
     free(calibration->gaps);
     free(calibration->labels);

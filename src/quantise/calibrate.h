@@ -20,8 +20,8 @@ typedef struct gm_calibration {
     size_t *starts;     // each tensor's first feature, then the number of features
     gm_spread *spreads; // one a feature
 
-    // The float model's answers on the sample, from gm_graph_finish.
-    double *values, *gaps;
+    // The float model's last sums on the sample, and what gm_graph_finish makes of them.
+    double *sums, *values, *gaps;
     int32_t *labels;
     double *units; // one an output: what its tolerance is a share of
 } gm_calibration;

@@ -20,6 +20,7 @@ typedef struct layer_draft {
     uint32_t index;
     const gm_function *function;
     const gm_spread *spreads;
+    const double *level_reaches;
     gm_int_layer *layer;
     gm_neuron *neurons;
     gm_range *ranges;       // of each sum
@@ -78,11 +79,10 @@ static double place_neuron(const layer_draft *work, uint32_t output, placement p
 
 static void find_ranges(const layer_draft *work) {
     const gm_draft *draft = work->draft;
-    const double *reaches = draft->level_reaches + draft->calibration->starts[work->index + 1];
     for (uint32_t output = 0; output < work->layer->width; output++) {
         const gm_neuron *neuron = &work->neurons[output];
-        gm_range range =
-            gm_widen_spread(&work->spreads[output], reaches[output], &draft->plan->hidden);
+        gm_range range = gm_widen_spread(&work->spreads[output], work->level_reaches[output],
+                                         &draft->plan->hidden);
         // Room for the sources' rounding, and for the float32 in which the spread was taken.
         double noise =
             2 * sqrt(neuron->largest_effect * neuron->total_effect) + 0x1p-20 * neuron->magnitude;
@@ -135,18 +135,18 @@ static void format_straight(const layer_draft *work) {
 // The lowest code is 0, or the least sum that any codes can give where that is more.
 static void format_rectifier(const layer_draft *work) {
     const gm_draft *draft = work->draft;
-    const double *reaches = draft->level_reaches + draft->calibration->starts[work->index + 1];
     gm_int_layer *layer = work->layer;
     layer->flag_high = true;
     for (uint32_t output = 0; output < layer->width; output++) {
         const gm_spread *spread = &work->spreads[output];
         const gm_headroom *headroom = &draft->plan->hidden;
         double bottom = fmax(work->neurons[output].mean_sum - farthest_swing(work, output), 0);
-        double quiet = headroom->factor * headroom->floor * reaches[output];
+        double quiet = headroom->factor * headroom->floor * work->level_reaches[output];
         double top = work->ranges[output].high;
         // Sums far below 0 say little about how far above it they may go.
         if (spread->mean < 0)
-            top = fmin(top, headroom->factor * (fmax(spread->high, 0) + 2 * reaches[output]));
+            top = fmin(top, headroom->factor *
+                                (fmax(spread->high, 0) + 2 * work->level_reaches[output]));
         double step = (fmax(top, bottom + quiet) - bottom) / (work->codes - 1);
         step = place_neuron(work, output, (placement){bottom, -work->codes / 2, step, true});
         layer->offset[output] = work->neurons[output].origin;
@@ -154,10 +154,37 @@ static void format_rectifier(const layer_draft *work) {
     }
 }
 
+// The square of the error that reaches the next layer, from a table that goes `depth` times as far
+// below 0 as above it.
+static double scale_free_noise(const layer_draft *work, double depth) {
+    gm_range values = gm_function_range(work->function, (gm_range){-depth, 1});
+    double step = hypot((depth + 1) / (UINT16_MAX + 1), (values.high - values.low) / work->codes);
+    double noise = 0;
+    for (uint32_t output = 0; output < work->layer->width; output++) {
+        gm_range range = work->ranges[output];
+        double error = step * fmax(-range.low / depth, range.high);
+        if (work->level_reaches[output] > 0)
+            noise += pow(error / work->level_reaches[output], 2);
+    }
+    return noise;
+}
+
+// Sums often go much farther below 0 than above. Only a few depths are on offer, and only a clear
+// gain is taken, so that layers tend to share their table.
+static double choose_depth(const layer_draft *work) {
+    static const double DEPTHS[] = {3, 15};
+    double depth = 1;
+    for (size_t index = 0; index < GM_COUNT_OF(DEPTHS); index++)
+        if (scale_free_noise(work, DEPTHS[index]) < 0.6 * scale_free_noise(work, depth))
+            depth = DEPTHS[index];
+    return depth;
+}
+
 // One table around 0 serves every neuron, each at a scale of its own.
 static void format_scale_free(const layer_draft *work) {
     gm_int_layer *layer = work->layer;
-    gm_table_request request = {work->function, work->draft->program->bits, {-1, 1}, 0, 1};
+    double depth = choose_depth(work);
+    gm_table_request request = {work->function, work->draft->program->bits, {-depth, 1}, 0, 1};
     gm_table_format table = gm_table_build(&request, layer->table);
     double table_step = (table.domain.high - table.domain.low) / (UINT16_MAX + 1);
     double zero = -table.domain.low / table_step + INT16_MIN;
@@ -165,7 +192,7 @@ static void format_scale_free(const layer_draft *work) {
     layer->flag_high = !table.flat_high;
     for (uint32_t output = 0; output < layer->width; output++) {
         gm_range range = work->ranges[output];
-        double step = fmax(-range.low, range.high) * table_step;
+        double step = fmax(-range.low / depth, range.high) * table_step;
         double scale = place_neuron(work, output, (placement){0, zero, step, true}) / table_step;
         layer->offset[output] = table.offset * scale;
         layer->step[output] = table.step * scale;
@@ -354,6 +381,7 @@ gm_status gm_draft_layer(gm_draft *draft, uint32_t index) {
         .index = index,
         .function = &graph->layers[index].function,
         .spreads = gm_tensor_spreads(draft->calibration, index + 1),
+        .level_reaches = draft->level_reaches + draft->calibration->starts[index + 1],
         .layer = layer,
         .neurons = gm_alloc(layer->width, sizeof(gm_neuron)),
         .ranges = gm_alloc(layer->width, sizeof(gm_range)),

@@ -34,13 +34,35 @@ typedef struct row_job {
     const gm_calibration *calibration;
     gm_kernel *kernel;
     size_t block_rows;
+    double *steepness;  // one an output: the most deviation that an error of 1 in its sum can make
     row_memory *memory; // one a thread
     gm_row_error *errors;
 } row_job;
 
-static gm_row_error compare_row(const gm_calibration *calibration, size_t row, double *sums) {
+// A saturating function hides the errors of most rows, and a sample may have none on its slope.
+static double steepness_of(const gm_calibration *calibration, uint32_t output) {
+    const gm_graph *graph = calibration->graph;
+    const gm_spread *spread = &gm_tensor_spreads(calibration, graph->layer_count)[output];
+    const gm_function *function = &gm_last_layer(graph)->function;
+    double places[] = {spread->low, spread->high, fmin(fmax(0, spread->low), spread->high)};
+    double slope = 0, nudge = 0x1p-10;
+    for (size_t index = 0; index < GM_COUNT_OF(places); index++) {
+        gm_range around = {places[index] - nudge, places[index] + nudge};
+        gm_range values = gm_function_range(function, around);
+        slope = fmax(slope, (values.high - values.low) / (2 * nudge));
+    }
+    slope *= fabs(graph->output.scale[output]) * (graph->head == GM_HEAD_SOFTMAX ? 0.25 : 1);
+    return calibration->units[output] > 0 ? slope / calibration->units[output] : 0;
+}
+
+static gm_row_error compare_row(const row_job *job, size_t row, double *sums) {
+    const gm_calibration *calibration = job->calibration;
     size_t outputs = gm_graph_outputs(calibration->graph);
-    double gap = 0, deviation = 0;
+    double gap = 0, deviation = 0, exposure = 0;
+    for (size_t output = 0; output < outputs; output++) {
+        double error = fabs(sums[output] - calibration->sums[row * outputs + output]);
+        exposure = GM_MAX(exposure, error * job->steepness[output]);
+    }
     bool differs = gm_graph_finish(calibration->graph, sums, &gap) != calibration->labels[row];
     for (size_t output = 0; output < outputs; output++) {
         double error = fabs(sums[output] - calibration->values[row * outputs + output]);
@@ -48,7 +70,7 @@ static gm_row_error compare_row(const gm_calibration *calibration, size_t row, d
             deviation = GM_MIN(error / calibration->units[output], FLT_MAX);
     }
     double float_gap = differs ? -calibration->gaps[row] : calibration->gaps[row];
-    return (gm_row_error){deviation, gap, fabs(gap - float_gap), false, differs};
+    return (gm_row_error){deviation, gap, fabs(gap - float_gap), exposure, false, differs};
 }
 
 static void measure_block(void *context, size_t block, unsigned worker) {
@@ -61,8 +83,7 @@ static void measure_block(void *context, size_t block, unsigned worker) {
     job->kernel->run(job->kernel, &rows, &(gm_outputs){.values = mine->sums, .flags = mine->flags},
                      mine->scratch);
     for (size_t row = 0; row < rows.count; row++) {
-        job->errors[first + row] =
-            compare_row(calibration, first + row, mine->sums + row * outputs);
+        job->errors[first + row] = compare_row(job, first + row, mine->sums + row * outputs);
         job->errors[first + row].saturated = mine->flags[row];
     }
 }
@@ -99,14 +120,18 @@ gm_status gm_measure_rows(const gm_calibration *calibration, const gm_program *p
                           gm_row_error *errors) {
     // The kernel gets a view of the graph that stops at the last sums, which the gaps need.
     gm_graph bare = *calibration->graph;
+    uint32_t outputs = gm_graph_outputs(&bare);
     bare.head = GM_HEAD_NONE;
     bare.ends_in_label = false;
     bare.value_type = GM_FLOAT64;
-    GM_TRY(gm_feature_map_create(gm_graph_outputs(&bare), &bare.output));
+    GM_TRY(gm_feature_map_create(outputs, &bare.output));
     bare.layers = gm_alloc(bare.layer_count, sizeof *bare.layers);
-    gm_status status = bare.layers ? GM_OK : GM_OUT_OF_MEMORY();
     row_job job = {.calibration = calibration, .errors = errors};
+    job.steepness = gm_alloc(outputs, sizeof *job.steepness);
+    gm_status status = bare.layers && job.steepness ? GM_OK : GM_OUT_OF_MEMORY();
     if (status == GM_OK) {
+        for (uint32_t output = 0; output < outputs; output++)
+            job.steepness[output] = steepness_of(calibration, output);
         memcpy(bare.layers, calibration->graph->layers, bare.layer_count * sizeof *bare.layers);
         bare.layers[bare.layer_count - 1].function = (gm_function){.kind = GM_IDENTITY};
         status = gm_int_network_create(program, &bare, gm_isa_best(), &job.kernel);
@@ -114,6 +139,7 @@ gm_status gm_measure_rows(const gm_calibration *calibration, const gm_program *p
     if (status == GM_OK)
         status = measure_blocks(&job);
     gm_kernel_free(job.kernel);
+    free(job.steepness);
     free(bare.layers);
     gm_feature_map_release(&bare.output);
     return status;

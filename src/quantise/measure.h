@@ -9,6 +9,7 @@ typedef struct gm_row_error {
     double deviation; // the worst output's, as a share of its unit
     double gap;       // the program's, from gm_graph_finish
     double gap_error; // from the float model's gap
+    double exposure;  // the deviation that its sums' errors would make where the ending is steepest
     bool saturated;
     bool label_differs;
 } gm_row_error;

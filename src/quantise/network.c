@@ -58,6 +58,7 @@ typedef struct search {
     gm_calibration calibration;
     double *level_reaches;
     gm_row_error *errors;
+    uint8_t *outliers; // a mark for each sample row
     candidate best;
 } search;
 
@@ -152,7 +153,7 @@ static double summarise(const search *state, gm_program *program) {
 
 // How many times the sample's largest deviation an unseen row's may be.
 static double unseen_factor(const search *state) {
-    return has_seen_all(state) ? 1.25 : 2.5 + 16 / (double)state->calibration.sample.count;
+    return has_seen_all(state) ? 1.25 : 3 + 16 / (double)state->calibration.sample.count;
 }
 
 // The share of unseen rows that will saturate for want of full headroom. Each feature's extreme is
@@ -225,20 +226,14 @@ static gm_status try_plans(search *state) {
     return GM_OK;
 }
 
-// A few wild rows can stretch the ranges until the others have no precision left. Without them the
-// ranges are narrow again, and they are redone like any row that saturates.
-static gm_status leave_out_outliers(search *state, double share) {
-    uint8_t *marks = gm_alloc(state->calibration.sample.count, 1);
-    gm_status status = marks ? GM_OK : GM_OUT_OF_MEMORY();
-    for (int round = 0; status == GM_OK && round < OUTLIER_ROUNDS; round++) {
-        status = gm_mark_outlying_rows(&state->calibration, state->level_reaches, share, marks);
-        if (status == GM_OK)
-            status = gm_calibration_narrow(&state->calibration, marks);
-        if (status == GM_OK)
-            status = gm_find_level_reaches(&state->calibration, state->level_reaches);
-    }
-    free(marks);
-    return status;
+static gm_status mark_outliers(search *state, double share, bool *wild) {
+    return gm_mark_outlying_rows(&state->calibration, state->level_reaches, share, state->outliers,
+                                 wild);
+}
+
+static bool is_dire(const search *state) {
+    return state->options->bits != 8 &&
+           (state->best.strain > DIRE_STRAIN || !state->best.acceptable);
 }
 
 static void release_search(search *state) {
@@ -246,6 +241,7 @@ static void release_search(search *state) {
     gm_calibration_release(&state->calibration);
     free(state->level_reaches);
     free(state->errors);
+    free(state->outliers);
     *state = (search){.options = state->options};
 }
 
@@ -255,18 +251,28 @@ static gm_status search_on_sample(search *state, const gm_graph *graph, const gm
     GM_TRY(gm_calibrate(graph, rows, columns, sample_rows, &state->calibration));
     state->level_reaches = gm_alloc(gm_feature_count(&state->calibration), sizeof(double));
     state->errors = gm_alloc(state->calibration.sample.count, sizeof *state->errors);
-    if (!state->level_reaches || !state->errors)
+    state->outliers = gm_alloc(state->calibration.sample.count, 1);
+    if (!state->level_reaches || !state->errors || !state->outliers)
         return GM_OUT_OF_MEMORY();
     GM_TRY(gm_find_level_reaches(&state->calibration, state->level_reaches));
     return try_plans(state);
 }
 
+// A few wild rows can stretch the ranges until the others have no precision left. Without them the
+// ranges are narrow again, and they are redone like any row that saturates.
 static gm_status search_without_outliers(search *state) {
-    for (size_t index = 0; index < GM_COUNT_OF(OUTLIER_SHARES); index++) {
-        if (state->best.strain <= DIRE_STRAIN && state->best.acceptable)
-            break;
-        GM_TRY(leave_out_outliers(state, OUTLIER_SHARES[index]));
-        GM_TRY(try_plans(state));
+    for (size_t index = 0; index < GM_COUNT_OF(OUTLIER_SHARES) && is_dire(state); index++) {
+        int rounds = 0;
+        for (; rounds < OUTLIER_ROUNDS; rounds++) {
+            bool wild = false;
+            GM_TRY(mark_outliers(state, OUTLIER_SHARES[index], &wild));
+            if (!wild)
+                break;
+            GM_TRY(gm_calibration_narrow(&state->calibration, state->outliers));
+            GM_TRY(gm_find_level_reaches(&state->calibration, state->level_reaches));
+        }
+        if (rounds)
+            GM_TRY(try_plans(state));
     }
     return GM_OK;
 }
@@ -309,10 +315,17 @@ static void flag_every_row(gm_program *program) {
     program->measured.label_agreement = program->measured.redone_share = 1;
 }
 
-// A small sample is trusted only where it shows a wide margin.
-static bool needs_more_rows(const search *state) {
-    bool doubtful = state->best.risk > 1 || state->best.strain > DIRE_STRAIN;
-    return doubtful && state->options->bits != 8 && !state->calibration.is_whole;
+// A small sample is trusted only where it shows a wide margin, and cannot tell how rare wild rows
+// are.
+static gm_status search_on_small_sample(search *state, const gm_graph *graph, const gm_rows *rows,
+                                        const gm_column_scan *columns, bool *needs_more) {
+    size_t count = GM_MIN(GM_MAX(rows->count / CALL_SHARE, MIN_CALL_ROWS), MAX_CALL_ROWS);
+    GM_TRY(search_on_sample(state, graph, rows, columns, count));
+    bool is_final = state->options->bits == 8 || state->calibration.is_whole;
+    *needs_more = !is_final && state->best.risk > 1;
+    if (is_final || *needs_more || !is_dire(state))
+        return GM_OK;
+    return mark_outliers(state, GM_MOST_REDO_SHARE, needs_more);
 }
 
 static double row_work(const gm_graph *graph) {
@@ -323,16 +336,15 @@ static gm_status run_search(search *state, const gm_graph *graph, const gm_rows 
                             gm_column_scan *columns) {
     bool for_one_call = state->options->for_one_call;
     GM_TRY(gm_scan_columns(rows, columns));
-    if (for_one_call) {
-        size_t count = GM_MIN(GM_MAX(rows->count / CALL_SHARE, MIN_CALL_ROWS), MAX_CALL_ROWS);
-        GM_TRY(search_on_sample(state, graph, rows, columns, count));
-    }
-    if (!for_one_call || needs_more_rows(state)) {
+    bool needs_more = true;
+    if (for_one_call)
+        GM_TRY(search_on_small_sample(state, graph, rows, columns, &needs_more));
+    if (needs_more) {
         double count = fmax(FULL_SAMPLE_WORK / row_work(graph), MIN_FULL_ROWS);
         GM_TRY(search_on_sample(state, graph, rows, columns,
                                 (size_t)fmin(count, (double)rows->count)));
     }
-    if (state->options->bits != 8 && rows->count > FEW_ROWS)
+    if (rows->count > FEW_ROWS)
         GM_TRY(search_without_outliers(state));
     state->best.program->measured.rows = rows->count;
     if (state->best.acceptable)

@@ -15,6 +15,8 @@ static const double CONSTANT_REACH = 0x1p-12;
 static const double LEAST_SPAN = 1e-100;
 // A normal sample's extreme lies within so many deviations of the mean; beyond, the tail is long.
 static const double SHORT_TAIL = 4, LONGEST_TAIL = 16;
+// Rows are wild that lie this many times as far out as the rest.
+static const double WILD_DISTANCE = 3;
 
 gm_range gm_function_range(const gm_function *function, gm_range range) {
     double first = gm_function_apply(function, range.low);
@@ -123,7 +125,7 @@ static int compare_doubles(const void *left, const void *right) {
 }
 
 gm_status gm_mark_outlying_rows(const gm_calibration *calibration, const double *reaches,
-                                double share, uint8_t *marks) {
+                                double share, uint8_t *marks, bool *wild) {
     const gm_rows *sample = &calibration->sample;
     double *distances = gm_alloc(2 * sample->count + sample->columns, sizeof *distances);
     if (!distances)
@@ -140,6 +142,7 @@ gm_status gm_mark_outlying_rows(const gm_calibration *calibration, const double 
     size_t marked = GM_MIN((size_t)ceil(share * (double)sample->count), sample->count - 1);
     for (size_t row = 0; row < sample->count; row++)
         marks[row] = distances[row] > sorted[sample->count - 1 - marked];
+    *wild = sorted[sample->count - 1] > WILD_DISTANCE * sorted[sample->count - 1 - marked];
     free(distances);
     return GM_OK;
 }

@@ -24,6 +24,7 @@ gm_range gm_widen_spread(const gm_spread *spread, double level_reach, const gm_h
 // The lowest and highest that the function gives on the range, as far as its ends and 0 show.
 gm_range gm_function_range(const gm_function *function, gm_range range);
 
-// Marks the few sample rows that lie farthest out, by their inputs' level reaches.
+// Marks the share of the sample's rows that lies farthest out, by the inputs' level reaches.
+// `wild` tells whether the farthest is so far beyond the unmarked that leaving them out would help.
 gm_status gm_mark_outlying_rows(const gm_calibration *calibration, const double *reaches,
-                                double share, uint8_t *marks);
+                                double share, uint8_t *marks, bool *wild);

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "quantise/ties.h"
 
+#include "base/memory.h"
+
 #include <float.h>
 #include <math.h>
 
@@ -15,6 +17,7 @@ static const double STEEPEST_PROBABILITY = 0.25;
 
 enum {
     MAX_NARROWINGS = 40,
+    MANY_ROWS = 100,
     MAX_RIVALS = 3, // classes that are taken to be as close to the winner as the runner-up
 };
 
@@ -36,16 +39,31 @@ static double guarding_gap(const gm_graph *graph, double error, double tolerance
     return error + log(rivals * (1 - losing) / losing);
 }
 
+// Errors grow with a row's size, and so do gaps: rows with wide gaps say little about near ties.
+static double mean_gap(const gm_calibration *calibration, const gm_row_error *errors) {
+    double total = 0, rows = 0;
+    for (const gm_row_error *row = errors; row < errors + calibration->sample.count; row++) {
+        total += row->saturated ? 0 : row->gap;
+        rows += !row->saturated;
+    }
+    return rows < MANY_ROWS ? INFINITY : total / rows;
+}
+
 gm_tie_gaps gm_choose_tie_gaps(const gm_calibration *calibration, const gm_row_error *errors,
                                uint32_t bits, double tolerance) {
     const gm_graph *graph = calibration->graph;
-    double largest = 0, squares = 0, rows = 0;
-    for (const gm_row_error *row = errors; row < errors + calibration->sample.count; row++)
-        if (!row->saturated) {
-            largest = row->gap_error > largest ? row->gap_error : largest;
-            squares += row->gap_error * row->gap_error;
-            rows++;
-        }
+    double widest = 1.001 * mean_gap(calibration, errors);
+    double largest = 0, squares = 0, rows = 0, exposure = 0;
+    for (const gm_row_error *row = errors; row < errors + calibration->sample.count; row++) {
+        if (row->saturated)
+            continue;
+        exposure = GM_MAX(exposure, row->exposure);
+        if (row->gap > widest)
+            continue;
+        largest = GM_MAX(largest, row->gap_error);
+        squares += row->gap_error * row->gap_error;
+        rows++;
+    }
     double root_mean = sqrt(squares / fmax(rows, 1));
     double safe = fmax(SAFE_LARGEST * largest, SAFE_ROOT_MEAN * root_mean);
 
@@ -58,12 +76,12 @@ gm_tie_gaps gm_choose_tie_gaps(const gm_calibration *calibration, const gm_row_e
     }
     gap = fmax(gap, DBL_MIN);
 
-    gm_tie_gaps gaps = {gap, gap, 0};
-    if (bits == 8 || !gm_graph_gives_probabilities(graph))
+    gm_tie_gaps gaps = {gap, gap, SAFE_LARGEST * exposure};
+    bool has_one_winner = graph->head == GM_HEAD_SOFTMAX || gm_graph_outputs(graph) == 1;
+    if (bits == 8 || !gm_graph_gives_probabilities(graph) || !has_one_winner)
         return gaps;
     gaps.exposure = STEEPEST_PROBABILITY * fmin(safe, 1);
-    bool has_one_winner = graph->head == GM_HEAD_SOFTMAX || gm_graph_outputs(graph) == 1;
-    if (gaps.exposure <= tolerance || !has_one_winner)
+    if (gaps.exposure <= tolerance)
         return gaps;
     double guard = guarding_gap(graph, safe, tolerance);
     if (share_below(calibration, errors, guard) > GM_MOST_REDO_SHARE)

@@ -10,7 +10,7 @@
 typedef struct gm_tie_gaps {
     double labels; // a smaller gap may hide another label
     double values; // a smaller gap may hide probabilities beyond the tolerance; at least `labels`
-    // The deviation that a probability could have at the closest tie that is not flagged.
+    // The deviation that an unflagged row could have where the model's ending is steepest.
     double exposure;
 } gm_tie_gaps;
 
