@@ -141,7 +141,8 @@ static void format_rectifier(const layer_draft *work) {
         const gm_spread *spread = &work->spreads[output];
         const gm_headroom *headroom = &draft->plan->hidden;
         double bottom = fmax(work->neurons[output].mean_sum - farthest_swing(work, output), 0);
-        double quiet = headroom->factor * headroom->floor * work->level_reaches[output];
+        // As wide as a quiet feature that goes both ways.
+        double quiet = 2 * headroom->factor * headroom->floor * work->level_reaches[output];
         double top = work->ranges[output].high;
         // Sums far below 0 say little about how far above it they may go.
         if (spread->mean < 0)

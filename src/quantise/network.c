@@ -36,7 +36,7 @@ static const double WORTH_LESS_HEADROOM = 0.8;
 
 static const gm_plan PLANS_16_BIT[] = {
     {.input = {4, 0.5, false}, .hidden = {4, 0.5, false}, .table_slack = 8},
-    {.input = {2.5, 0.5, false}, .hidden = {2, 0.5, false}, .table_slack = 1},
+    {.input = {2.5, 0.5, false}, .hidden = {2, 0.75, false}, .table_slack = 1},
     {.input = {1.25, 0.25, false},
      .hidden = {1.25, 0.25, false},
      .table_slack = 1,
@@ -46,10 +46,10 @@ static const gm_plan PLANS_16_BIT[] = {
 typedef struct candidate {
     gm_program *program;
     bool acceptable;
-    // At 1, the deviation to be feared on unseen rows reaches the tolerance.
-    double risk;
-    // The same, or the redone rows where they are the greater worry. For a draft that is not
-    // acceptable it is the measured deviation, in tolerances.
+    double risk;       // at 1, the deviation to be feared on unseen rows reaches the tolerance
+    double saturation; // the share of unseen rows that is expected to saturate
+    // Up to 1, neither the risk nor the redone rows are a worry. For a draft that is not acceptable
+    // it is the measured deviation, in tolerances.
     double strain;
 } candidate;
 
@@ -72,7 +72,7 @@ static bool has_seen_all(const search *state) {
 static gm_plan plan_8_bit(const search *state) {
     double factor = fmin(1 + 16 / sqrt((double)state->calibration.spread_rows), 4);
     return (gm_plan){
-        .input = {factor, 0.75, true}, .hidden = {factor, 0.4, true}, .table_slack = 1.5};
+        .input = {factor, 0.75, true}, .hidden = {factor, 0.5, true}, .table_slack = 1.5};
 }
 
 // Headroom is for rows that have not been seen.
@@ -183,10 +183,10 @@ static gm_status judge(const search *state, const gm_draft *draft, candidate *fr
     double feared = fmax(unseen_factor(state) * deviation, has_seen_all(state) ? 0 : gaps.exposure);
     fresh->acceptable = program->bits == 8 || deviation <= tolerance;
     fresh->risk = feared / tolerance;
-    redone += unseen_saturation(state, draft->plan);
-    // A wrong value is worse than a redone row, so the risk counts twice over.
-    fresh->strain = fresh->acceptable ? fmax(fresh->risk * fresh->risk, redone / CONTENT_REDO_SHARE)
-                                      : deviation / tolerance;
+    fresh->saturation = unseen_saturation(state, draft->plan);
+    // A wrong value is far worse than a redone row, so the risk weighs steeply.
+    double worry = fmax(pow(fresh->risk, 4), (redone + fresh->saturation) / CONTENT_REDO_SHARE);
+    fresh->strain = fresh->acceptable ? worry : deviation / tolerance;
     return draft->ranking_step > 0 ? set_margins(draft, gaps.labels) : GM_OK;
 }
 
@@ -322,7 +322,8 @@ static gm_status search_on_small_sample(search *state, const gm_graph *graph, co
     size_t count = GM_MIN(GM_MAX(rows->count / CALL_SHARE, MIN_CALL_ROWS), MAX_CALL_ROWS);
     GM_TRY(search_on_sample(state, graph, rows, columns, count));
     bool is_final = state->options->bits == 8 || state->calibration.is_whole;
-    *needs_more = !is_final && state->best.risk > 1;
+    bool doubtful = state->best.risk > 1 || state->best.saturation > GM_ORDINARY_REDO_SHARE;
+    *needs_more = doubtful && !is_final;
     if (is_final || *needs_more || !is_dire(state))
         return GM_OK;
     return mark_outliers(state, GM_MOST_REDO_SHARE, needs_more);
