@@ -13,9 +13,9 @@ static const double FLOAT32_CODES = 0x1p19;
 static const double FLOAT32_EXPONENTS = 0x1p100;
 
 enum {
-    WALL_ROWS = 1024,   // that are searched for a wall
-    WALL_HITS = 2,      // a column, on average
-    FULL_BYTE_SHARE = 4 // one column in so many
+    WALL_ROWS = 1024, // that are searched for a wall
+    WALL_HITS = 2,    // a column, on average
+    FILLING_SHARE = 4 // one column in so many
 };
 
 static gm_range overall_range(const gm_calibration *calibration) {
@@ -36,19 +36,24 @@ static bool fits_bytes(const gm_calibration *calibration) {
     return fits;
 }
 
-// Whether the rows are bytes by nature, like images, so that later rows will be bytes too.
-static bool fills_bytes(const gm_calibration *calibration) {
+// Whether many columns span over half of this width, as an image's pixels do.
+static bool many_fill(const gm_calibration *calibration, double width) {
     uint32_t columns = calibration->graph->inputs, wide = 0;
     for (uint32_t column = 0; column < columns; column++)
-        wide += calibration->spreads[column].high - calibration->spreads[column].low > INT8_MAX;
+        wide += calibration->spreads[column].high - calibration->spreads[column].low > width / 2;
+    return wide * FILLING_SHARE >= columns;
+}
+
+// Whether the rows are bytes by nature, so that later rows will be bytes too.
+static bool fills_bytes(const gm_calibration *calibration) {
     gm_range range = overall_range(calibration);
     bool typed = gm_type_size(calibration->sample.type) == 1;
-    return fits_bytes(calibration) && wide * FULL_BYTE_SHARE >= columns &&
+    return fits_bytes(calibration) && many_fill(calibration, UINT8_MAX) &&
            (typed || (range.low == 0 && range.high == UINT8_MAX));
 }
 
 // A wall is an overall extreme that many values sit on, as scaled pixels do on 0 and 1: later rows
-// will not pass it, and 8-bit codes are too few to spend beyond it.
+// will not pass it. A category's 1 is no evidence of a wall for the other columns.
 static gm_status find_walls(const gm_calibration *calibration, gm_range *walls) {
     const gm_rows *sample = &calibration->sample;
     double *raw = gm_alloc(sample->columns, sizeof *raw);
@@ -60,7 +65,7 @@ static gm_status find_walls(const gm_calibration *calibration, gm_range *walls) 
         gm_row_read(sample, row, raw);
         for (size_t column = 0; column < sample->columns; column++) {
             on_low += raw[column] == range.low;
-            on_high += raw[column] == range.high;
+            on_high += raw[column] == range.high && !calibration->columns[column].whole;
         }
     }
     free(raw);
@@ -147,11 +152,16 @@ gm_status gm_draft_input(gm_draft *draft) {
     input->lossless = input->bits < draft->program->bits && !draft->for_one_call;
 
     gm_range walls = {-INFINITY, INFINITY};
-    if (draft->asked_bits == 8 && !bytes && !draft->for_one_call)
+    if (!bytes && !draft->for_one_call)
         GM_TRY(find_walls(calibration, &walls));
+    // Any pixel may take any value between the walls. Other data keeps to them only where codes are
+    // scarce.
+    bool pixels = many_fill(calibration, walls.high - walls.low);
+    if (!pixels && draft->asked_bits != 8)
+        walls = (gm_range){-INFINITY, INFINITY};
     for (uint32_t column = 0; column < input->columns; column++) {
         if (!bytes) {
-            fit_column(draft, column, column_range(draft, column, walls));
+            fit_column(draft, column, pixels ? walls : column_range(draft, column, walls));
             continue;
         }
         input->offset[column] = calibration->sample.type == GM_INT8 ? 0 : -INT8_MIN;

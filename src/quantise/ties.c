@@ -13,6 +13,8 @@ static const double SAFE_LARGEST = 1.5, SAFE_ROOT_MEAN = 6;
 static const double LIKELY_ROOT_MEAN = 3;
 // The share of rows that near ties should stay under, where the errors allow it.
 static const double TIE_SHARE = 0.005;
+// The largest error and the closest tie seldom meet in one row, so guarding starts a little late.
+static const double GUARDED_EXPOSURE = 1.25;
 static const double STEEPEST_PROBABILITY = 0.25;
 
 enum {
@@ -81,7 +83,7 @@ gm_tie_gaps gm_choose_tie_gaps(const gm_calibration *calibration, const gm_row_e
     if (bits == 8 || !gm_graph_gives_probabilities(graph) || !has_one_winner)
         return gaps;
     gaps.exposure = STEEPEST_PROBABILITY * fmin(safe, 1);
-    if (gaps.exposure <= tolerance)
+    if (gaps.exposure <= GUARDED_EXPOSURE * tolerance)
         return gaps;
     double guard = guarding_gap(graph, safe, tolerance);
     if (share_below(calibration, errors, guard) > GM_MOST_REDO_SHARE)

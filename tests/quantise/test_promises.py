@@ -116,7 +116,9 @@ def corpus_case(corpus, name):
     if width == 784:
         pixels = mnist_pixels(corpus)
         return make_case(path, pixels[:CALIBRATION_ROWS], pixels[CALIBRATION_ROWS:], 1 / 255)
-    rows = np.random.default_rng(0).normal(size=(4000, width)).astype(np.float32)
+    # ACAS Xu's inputs are scaled to about -0.5 to 0.5.
+    spread = 0.2 if "acasxu" in name else 1
+    rows = np.random.default_rng(0).normal(0, spread, (4000, width)).astype(np.float32)
     return make_case(path, rows[:CALIBRATION_ROWS], rows[CALIBRATION_ROWS:])
 
 
