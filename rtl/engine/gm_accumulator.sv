@@ -16,8 +16,9 @@ module gm_accumulator #(
 );
   wire [WIDTH-1:0] so_far = first_i ? start_i : shift_i ? sum_o << gm_protocol_pkg::HALF_SHIFT : sum_o;
 
-  // The extra low bit brings the carry in without a second adder.
-  always_ff @(posedge clk) if (add_i) sum_o <= WIDTH'(({term_i, carry_i} + {so_far, 1'b1}) >> 1);
+  // term + so_far + carry. Taking away the complement keeps the term on the carry chain's direct
+  // input, so the choice above shares a LUT with the adder; the extra low bit brings the carry in.
+  always_ff @(posedge clk) if (add_i) sum_o <= WIDTH'(({term_i, carry_i} - {~so_far, 1'b1}) >> 1);
 endmodule
 
 `default_nettype wire

@@ -9,7 +9,8 @@ module gm_datapath #(
     parameter int PARAM_TILES = 2048,
     parameter int ROW_WORDS = 8192,
     parameter int TABLE_SLOTS = 4,
-    parameter int RUNS_NETWORKS = 1
+    parameter int RUNS_NETWORKS = 1,
+    parameter int DSP48E2_CASCADE = 0
 ) (
     input wire clk,
     input wire rst,
@@ -42,9 +43,9 @@ module gm_datapath #(
   localparam int TILE = gm_protocol_pkg::TILE;
   localparam int LOW_BITS = TILE * gm_protocol_pkg::SUM_BITS;
   localparam int HIGH_BITS = TILE * gm_protocol_pkg::PAIRED_SUM_BITS;
-  // The norm of halves stays under 2^44, and that of 2^20 bytes under 2^28.
+  // The norm of halves stays under 2^44, and that of 2^20 4-bit codes under 2^24.
   localparam int LOW_NORM_BITS = 44;
-  localparam int HIGH_NORM_BITS = 28;
+  localparam int HIGH_NORM_BITS = 24;
   localparam int ROW_BITS = $clog2(ROW_WORDS);
   localparam int WEIGHT_BITS = $clog2(WEIGHT_WORDS);
   localparam int PARAM_BITS = $clog2(PARAM_TILES);
@@ -52,11 +53,11 @@ module gm_datapath #(
 
   run_t run;
   assign run = run_i;
-  logic paired_q, nibbles_q, ranks_q;
+  logic paired_q, four_bits_q, ranks_q;
   always_ff @(posedge clk) begin
     paired_q <= run.format == 2'(gm_protocol_pkg::FORMAT_8_PAIRED) ||
                 run.format == 2'(gm_protocol_pkg::FORMAT_4_PAIRED);
-    nibbles_q <= run.format == 2'(gm_protocol_pkg::FORMAT_4_PAIRED);
+    four_bits_q <= run.format == 2'(gm_protocol_pkg::FORMAT_4_PAIRED);
     ranks_q <= run.result == 2'(gm_protocol_pkg::RESULT_LABELS);
   end
 
@@ -129,7 +130,7 @@ module gm_datapath #(
       .clk(clk),
       .load_weights_i(load_weights_i),
       .load_params_i(load_params_i),
-      .bytes_i(load_bytes_i),
+      .bytes_i(load_bytes_i && RUNS_NETWORKS != 0),
       .load_address_i(load_address_i),
       .block_i(block_i),
       .ranks_i(ranks_q),
@@ -148,12 +149,13 @@ module gm_datapath #(
   generate
     for (lane = 0; lane < LANES; lane = lane + 1) begin : g_lane
       gm_lane #(
+          .DSP48E2_CASCADE(DSP48E2_CASCADE),
           .LOW_NORM_BITS (LOW_NORM_BITS),
           .HIGH_NORM_BITS(HIGH_NORM_BITS)
       ) u_lane (
           .clk(clk),
           .paired_i(paired_q),
-          .nibbles_i(nibbles_q),
+          .nibbles_i(four_bits_q || RUNS_NETWORKS == 0),
           .slots_i(slots[lane*TILE*16+:TILE*16]),
           .weights_i(weights),
           .add_i(terms_valid),

@@ -11,6 +11,7 @@ module gm_engine #(
     parameter int ROW_WORDS = 8192,  // of 8 columns a lane
     parameter int TABLE_SLOTS = 4,
     parameter int RUNS_NETWORKS = 1,  // 0 leaves out all that K-means does not need
+    parameter int DSP48E2_CASCADE = 1,  // 0 on every family but UltraScale
     parameter int CLOCK_KHZ = 300000  // only reported
 ) (
     input wire clk,
@@ -172,7 +173,8 @@ module gm_engine #(
       .PARAM_TILES(PARAM_TILES),
       .ROW_WORDS(ROW_WORDS),
       .TABLE_SLOTS(TABLE_SLOTS),
-      .RUNS_NETWORKS(RUNS_NETWORKS)
+      .RUNS_NETWORKS(RUNS_NETWORKS),
+      .DSP48E2_CASCADE(DSP48E2_CASCADE)
   ) u_datapath (
       .clk(clk),
       .rst(rst),

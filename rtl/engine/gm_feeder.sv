@@ -125,8 +125,12 @@ module gm_feeder #(
   logic [TILE-1:0] past_end_q;
   always_ff @(posedge clk) begin
     if (cut && needs_line_q) held_q <= line[LINE-1:UNIT];
-    if (planned_q) coarse_q <= both[offset_q[3:2]*4*UNIT+:19*UNIT];
-    if (valid_q[0]) units_q <= coarse_q[fine_q*UNIT+:LINE];
+    if (planned_q)
+      coarse_q <= offset_q[3] ? (offset_q[2] ? both[12*UNIT+:19*UNIT] : both[8*UNIT+:19*UNIT]) :
+                                (offset_q[2] ? both[4*UNIT+:19*UNIT] : both[0+:19*UNIT]);
+    if (valid_q[0])
+      units_q <= fine_q[1] ? (fine_q[0] ? coarse_q[3*UNIT+:LINE] : coarse_q[2*UNIT+:LINE]) :
+                             (fine_q[0] ? coarse_q[UNIT+:LINE] : coarse_q[0+:LINE]);
     fine_q <= offset_q[1:0];
     ends_q <= {ends_q[0], ends_group_q};
     // Columns past the end of a row belong to the next group, and would count in the norm.

@@ -6,7 +6,7 @@
 module gm_label_unit #(
     parameter int LANES = 4,
     parameter int LOW_NORM_BITS = 44,
-    parameter int HIGH_NORM_BITS = 28
+    parameter int HIGH_NORM_BITS = 24
 ) (
     input wire clk,
     input wire rst,
@@ -29,18 +29,17 @@ module gm_label_unit #(
     output logic [2*LANES*32-1:0] entry_o
 );
   localparam int TILE = gm_protocol_pkg::TILE;
-  localparam int TO_RANKED = gm_timing_pkg::TILE_RANKED - gm_timing_pkg::SUMS;
   localparam int TO_LABELS = gm_timing_pkg::LABELS - gm_timing_pkg::SUMS;
 
-  logic [3:1] valid_q;
-  always_ff @(posedge clk) valid_q <= rst ? '0 : {valid_q[2:1], valid_i};
+  logic [5:1] valid_q;
+  always_ff @(posedge clk) valid_q <= rst ? '0 : {valid_q[4:1], valid_i};
 
   logic first_tile, group_done;
   logic [12:0] tile;
   logic [2*LANES-1:0] flags;
   gm_delay #(
       .WIDTH (14),
-      .CYCLES(TO_RANKED)
+      .CYCLES(TO_LABELS - 1)
   ) u_tile (
       .clk(clk),
       .rst(rst),

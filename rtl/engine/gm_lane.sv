@@ -11,8 +11,9 @@
 `default_nettype none
 
 module gm_lane #(
+    parameter int DSP48E2_CASCADE = 0,
     parameter int LOW_NORM_BITS  = 44,
-    parameter int HIGH_NORM_BITS = 28
+    parameter int HIGH_NORM_BITS = 24
 ) (
     input wire clk,
     input wire paired_i,
@@ -41,7 +42,7 @@ module gm_lane #(
 
   logic [TILE*27-1:0] operands_q;
   logic [TILE*16-1:0] low_codes_q;
-  logic [ TILE*8-1:0] high_codes_q;
+  logic [ TILE*4-1:0] high_codes_q;  // only K-means has a norm, and it pairs only 4-bit rows
 
   genvar column, out;
   generate
@@ -54,7 +55,7 @@ module gm_lane #(
       always_ff @(posedge clk) begin
         operands_q[column*27+:27]  <= {top, {2{low[15]}}, low};
         low_codes_q[column*16+:16] <= low;
-        high_codes_q[column*8+:8]  <= slot[15:8];
+        high_codes_q[column*4+:4]  <= slot[11:8];
       end
     end
 
@@ -64,7 +65,9 @@ module gm_lane #(
       logic [21:0] high_q;
       logic borrow_q;
 
-      gm_dot u_dot (
+      gm_dot #(
+          .DSP48E2_CASCADE(DSP48E2_CASCADE)
+      ) u_dot (
           .clk(clk),
           .codes_i(operands_q),
           .weights_i(weights_i[out*TILE*16+:TILE*16]),
@@ -118,7 +121,7 @@ module gm_lane #(
       .norm_o(low_norm_o)
   );
   gm_norm #(
-      .CODE_BITS(8),
+      .CODE_BITS(4),
       .NORM_BITS(HIGH_NORM_BITS)
   ) u_high_norm (
       .clk(clk),

@@ -28,8 +28,9 @@ module gm_norm #(
       wire [CODE_BITS-1:0] flipped = codes_i[column*CODE_BITS+:CODE_BITS] ^ {CODE_BITS{negative}};
       logic [WORD_BITS-1:0] total_q;
       assign so_far[column+1] = total_q;
+      // so_far + flipped + negative, in the form that gm_accumulator explains.
       always_ff @(posedge clk)
-        total_q <= WORD_BITS'(({so_far[column], 1'b1} + {WORD_BITS'(flipped), negative}) >> 1);
+        total_q <= WORD_BITS'(({so_far[column], negative} - {~(WORD_BITS'(flipped)), 1'b1}) >> 1);
     end
   endgenerate
 

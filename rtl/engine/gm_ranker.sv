@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: Apache-2.0
 // The arg-max of one row, a tile a cycle, with the lowest index winning a tie. The row is a near tie
-// where winner - runner-up < the winner's margin + the row's norm.
-// Times are those of gm_timing_pkg; the results are at LABELS.
+// where any other sum is above the winner's floor: its sum less its margin and the row's norm.
+//
+// A tournament finds each tile's winner. No other sum is above the three that the winner met on its
+// way, so only those are held against its floor. That takes a third less logic than carrying a
+// runner-up through the tournament. Times are those of gm_timing_pkg; the results are at LABELS.
 `default_nettype none
 
 module gm_ranker #(
@@ -9,106 +12,110 @@ module gm_ranker #(
     parameter int NORM_BITS = 44
 ) (
     input wire clk,
-    input wire [3:0] valid_i,  // bit n: a tile's sums were ready n cycles ago
+    input wire [5:0] valid_i,  // bit n: a tile's sums were ready n cycles ago
 
     // SUMS
     input wire [gm_protocol_pkg::TILE*SUM_BITS-1:0] sums_i,
     input wire [NORM_BITS-1:0] norm_i,
 
-    // TILE_RANKED
+    input wire [gm_protocol_pkg::TILE*gm_protocol_pkg::AUX_BITS-1:0] margins_i,  // TILE_RANKED
+
+    // LABELS - 1
     input wire first_tile_i,
     input wire [12:0] tile_i,
-    input wire [gm_protocol_pkg::TILE*gm_protocol_pkg::AUX_BITS-1:0] margins_i,
 
     output logic [15:0] label_o,
     output logic near_tie_o
 );
+  localparam int W = SUM_BITS;
   localparam int MARGIN_BITS = gm_protocol_pkg::AUX_BITS;
 
-  // A tournament in heap order: node n merges nodes 2n and 2n + 1, and 4 to 7 sort pairs of sums.
-  wire [SUM_BITS-1:0] bests[1:7], seconds[1:7];
-  wire [2:0] winners[1:7];
+  // The tournament in heap order: node n is the winner of nodes 2n and 2n + 1, and 8 to 15 are the
+  // sums. `late` has every node as it was, once the root is known.
+  wire signed [W-1:0] nodes[1:15], late[2:15];
+  wire [2:0] winners[1:15];
   genvar node;
   generate
-    for (node = 1; node <= 7; node = node + 1) begin : g_node
-      logic [SUM_BITS-1:0] best, second;
-      logic [2:0] winner;
-      assign bests[node]   = best;
-      assign seconds[node] = second;
-      assign winners[node] = winner;
-      if (node >= 4) begin : g_pair
-        wire signed [SUM_BITS-1:0] even = sums_i[(2*node-8)*SUM_BITS+:SUM_BITS];
-        wire signed [SUM_BITS-1:0] odd = sums_i[(2*node-7)*SUM_BITS+:SUM_BITS];
-        always_ff @(posedge clk) begin
-          if (valid_i[0]) begin
-            best   <= odd > even ? odd : even;
-            second <= odd > even ? even : odd;
-            winner <= {2'(node - 4), odd > even};
-          end
-        end
-      end else begin : g_merge
-        gm_merge #(
-            .WIDTH(SUM_BITS),
-            .TAG_BITS(3)
-        ) u_merge (
+    for (node = 1; node <= 15; node = node + 1) begin : g_node
+      localparam int ROUNDS = 4 - $clog2(node + 1);
+      if (ROUNDS == 0) begin : g_sum
+        assign nodes[node]   = sums_i[(node-8)*W+:W];
+        assign winners[node] = 3'(node - 8);
+      end else begin : g_match
+        logic [W-1:0] best_q;
+        logic [  2:0] winner_q;
+        always_ff @(posedge clk)
+          if (valid_i[ROUNDS-1])
+            {best_q, winner_q} <= nodes[2*node+1] > nodes[2*node] ?
+                {nodes[2*node+1], winners[2*node+1]} : {nodes[2*node], winners[2*node]};
+        assign nodes[node]   = best_q;
+        assign winners[node] = winner_q;
+      end
+      if (node > 1) begin : g_wait
+        gm_carry #(
+            .WIDTH (W),
+            .CYCLES(3 - ROUNDS)
+        ) u_late (
             .clk(clk),
-            .enable_i(valid_i[node==1?2 : 1]),
-            .ignore_a_i(1'b0),
-            .a_best_i(bests[2*node]),
-            .a_second_i(seconds[2*node]),
-            .a_tag_i(winners[2*node]),
-            .b_best_i(bests[2*node+1]),
-            .b_second_i(seconds[2*node+1]),
-            .b_tag_i(winners[2*node+1]),
-            .best_o(best),
-            .second_o(second),
-            .tag_o(winner)
+            .valid_i(valid_i[2:ROUNDS]),
+            .data_i(nodes[node]),
+            .data_o(late[node])
         );
       end
     end
   endgenerate
 
-  wire [2:0] tile_winner = winners[1];
-  logic [SUM_BITS-1:0] best_so_far, second_so_far;
-  logic [MARGIN_BITS-1:0] margin;
-  logic [15:0] label;
-  gm_merge #(
-      .WIDTH(SUM_BITS),
-      .TAG_BITS(MARGIN_BITS + 16)
-  ) u_running (
-      .clk(clk),
-      .enable_i(valid_i[3]),
-      .ignore_a_i(first_tile_i),
-      .a_best_i(best_so_far),
-      .a_second_i(second_so_far),
-      .a_tag_i({margin, label}),
-      .b_best_i(bests[1]),
-      .b_second_i(seconds[1]),
-      .b_tag_i({margins_i[tile_winner*MARGIN_BITS+:MARGIN_BITS], tile_i, tile_winner}),
-      .best_o(best_so_far),
-      .second_o(second_so_far),
-      .tag_o({margin, label})
-  );
-
   logic [NORM_BITS-1:0] norm;
-  gm_delay #(
+  gm_carry #(
       .WIDTH (NORM_BITS),
-      .CYCLES(gm_timing_pkg::TILE_RANKED + 1 - gm_timing_pkg::SUMS)
+      .CYCLES(3)
   ) u_norm (
       .clk(clk),
-      .rst(1'b0),
+      .valid_i(valid_i[2:0]),
       .data_i(norm_i),
       .data_o(norm)
   );
 
-  logic [SUM_BITS-1:0] gap_q, needed_q;
-  logic [15:0] label_q;
+  wire [2:0] winner = winners[1];
+  logic signed [W-1:0] first_met_q, second_met_q, third_met_q, best_q, less_norm_q;
+  logic [MARGIN_BITS-1:0] margin_q;
+  logic [2:0] winner_q;
   always_ff @(posedge clk) begin
-    gap_q      <= best_so_far - second_so_far;
-    needed_q   <= SUM_BITS'(margin) + SUM_BITS'(norm);
-    label_q    <= label;
-    near_tie_o <= gap_q < needed_q;
-    label_o    <= label_q;
+    if (valid_i[3]) begin
+      first_met_q <= late[{1'b1, winner^3'd1}];
+      second_met_q <= late[{2'b01, winner[2:1]^2'd1}];
+      third_met_q <= late[{3'b001, !winner[2]}];
+      margin_q <= margins_i[winner*MARGIN_BITS+:MARGIN_BITS];
+      less_norm_q <= nodes[1] - W'(norm);
+      best_q <= nodes[1];
+      winner_q <= winner;
+    end
+  end
+
+  logic signed [W-1:0] first_q, second_q, third_q, tile_best_q, tile_floor_q;
+  logic [2:0] tile_winner_q;
+  always_ff @(posedge clk) begin
+    if (valid_i[4]) begin
+      {first_q, second_q, third_q} <= {first_met_q, second_met_q, third_met_q};
+      tile_floor_q <= less_norm_q - W'(margin_q);
+      tile_best_q <= best_q;
+      tile_winner_q <= winner_q;
+    end
+  end
+
+  logic signed [W-1:0] row_best_q, row_floor_q;
+  always_ff @(posedge clk) begin
+    if (valid_i[5]) begin
+      if (first_tile_i || tile_best_q > row_best_q) begin
+        row_best_q <= tile_best_q;
+        row_floor_q <= tile_floor_q;
+        label_o <= {tile_i, tile_winner_q};
+        near_tie_o <= first_q > tile_floor_q || second_q > tile_floor_q || third_q > tile_floor_q ||
+                      (!first_tile_i && row_best_q > tile_floor_q);
+      end else begin
+        near_tie_o <= near_tie_o || tile_best_q > row_floor_q;
+      end
+    end
   end
 endmodule
 
