@@ -37,7 +37,8 @@ typedef struct cli_command {
     cli_status (*run)(char *const *operands);
 } cli_command;
 
-extern const cli_command cli_run, cli_compile, cli_inspect, cli_devices;
+extern const cli_command cli_run, cli_compile, cli_inspect, cli_devices, cli_kmeans, cli_train,
+    cli_hdl, cli_project, cli_resources;
 
 #define CLI_TRY(call)                                                                              \
     do {                                                                                           \

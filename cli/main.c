@@ -6,8 +6,9 @@
 #include <stdio.h>
 #include <string.h>
 
-static const cli_command *const COMMANDS[] = {&cli_run, &cli_compile, &cli_inspect, &cli_devices,
-                                              NULL};
+static const cli_command *const COMMANDS[] = {
+    &cli_run,     &cli_compile,   &cli_kmeans,  &cli_train,   &cli_hdl,
+    &cli_project, &cli_resources, &cli_inspect, &cli_devices, NULL};
 
 static void print_overview(FILE *stream) {
     fputs("Usage: gatemill COMMAND [ARGUMENT...]\n\n"

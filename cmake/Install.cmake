@@ -4,7 +4,7 @@ set(CMAKE_INSTALL_LIBDIR lib CACHE STRING "Where libraries go, under the prefix"
 include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 
-install(FILES include/gatemill.h TYPE INCLUDE)
+install(DIRECTORY include/ TYPE INCLUDE)
 install(FILES LICENSE TYPE DOC)
 install(TARGETS gatemill EXPORT gatemill INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 

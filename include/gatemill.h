@@ -274,4 +274,10 @@ GM_API void gm_session_report(const gm_session *session, gm_report *report);
 #ifdef __cplusplus
 }
 #endif
+
+#include "gatemill/hdl.h"
+#include "gatemill/kmeans.h"
+#include "gatemill/perceptron.h"
+#include "gatemill/project.h"
+
 #endif

@@ -70,4 +70,4 @@ struct gm_link {
     size_t memory_bytes; // that a unit can allocate; 0 where buffers are ordinary host memory
 };
 
-extern const gm_link_kind gm_sim_link;
+extern const gm_link_kind gm_sim_link, gm_xillybus_link, gm_xdma_link, gm_xrt_link, gm_soc_link;

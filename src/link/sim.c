@@ -9,22 +9,17 @@
 
 #include <stdio.h>
 
-static gm_sim_opener *const openers[GM_SHELL_DMA_AVALON + 1] = {
+static gm_sim_opener *const openers[] = {
+    [GM_SHELL_FIFO] = gm_sim_fifo_open,
     [GM_SHELL_DMA_AXI] = gm_sim_dma_axi_open,
+    [GM_SHELL_DMA_AVALON] = gm_sim_dma_avalon_open,
 };
-
-static gm_status find_opener(const gm_board *board, gm_sim_opener **opener) {
-    *opener = openers[board->shell];
-    return *opener ? GM_OK : GM_FAIL(GM_ERROR_DEVICE, "%s has no simulator", board->name);
-}
 
 static gm_status open_link(const gm_uri *uri, gm_link **link) {
     const gm_board *board = gm_boards;
     if (*uri->target)
         GM_TRY(gm_board_find(uri->target, &board));
-    gm_sim_opener *opener = NULL;
-    GM_TRY(find_opener(board, &opener));
-    return opener(board, uri, link);
+    return openers[board->shell](board, uri, link);
 }
 
 static size_t list(gm_device_info *devices, size_t capacity) {
@@ -32,9 +27,7 @@ static size_t list(gm_device_info *devices, size_t capacity) {
         const gm_board *board = &gm_boards[index];
         gm_device_info *info = &devices[index];
         const void *kernel = NULL;
-        gm_sim_opener *opener = NULL;
         info->usable =
-            find_opener(board, &opener) == GM_OK &&
             gm_sim_module_load(board->engine->name, GM_STREAM_KERNEL_SYMBOL, &kernel) == GM_OK;
         snprintf(info->uri, sizeof info->uri, "sim:%s", board->name);
         snprintf(info->detail, sizeof info->detail, "%s%s", info->usable ? "simulated " : "",
