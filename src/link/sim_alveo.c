@@ -1,140 +1,286 @@
 // SPDX-License-Identifier: Apache-2.0
-// The engine's RTL, fed from one HBM bank at the bank's own bandwidth and latency.
-#include "link/sim.h"
+// The card keeps the host's clock. A sync advances it by the copy's time on PCIe, and a wait moves
+// it to the job's end. A job begins a launch after its start, or a queued launch after the job
+// before, so copies overlap jobs and units overlap each other. The RTL runs only once a job is
+// waited for, and then for every unit at once, on the pool.
+#include "link/sim_alveo.h"
 
 #include "base/memory.h"
-#include "base/random.h"
+#include "base/pool.h"
 #include "base/status.h"
+#include "link/sim.h"
+#include "link/sim_alveo_unit.h"
 #include "link/sim_module.h"
-#include "sim/stream_kernel.h"
 
-#include <stdio.h>
+#include <math.h>
+#include <stdarg.h>
 #include <string.h>
 
-static const double CLOCK_HZ = 300e6, BANK_BYTES_A_CYCLE = 12.5e9 / 300e6;
-static const double PCIE_BYTES_A_SECOND = 11e9, LAUNCH_SECONDS = 40e-6;
-enum {
-    READ_LATENCY_CYCLES = 75,
-    BANK_BYTES = 512 << 20,
-    PAGE_BYTES = 4096
+#define PAGE_BYTES 4096
+
+typedef struct card card;
+
+typedef struct unit {
+    gm_sim_alveo_unit rtl;
+    card *card;
+    bool is_open;
+    gm_sim_command *pending; // started, and not yet simulated
+    double free_at;
+} unit;
+
+struct card {
+    const gm_board *board;
+    double seconds;
+    const char *why;
+    unsigned unit_count;
+    unit units[];
 };
 
-typedef struct sim_link {
-    gm_link link;
-    const gm_stream_kernel *kernel;
-    void *instance;
-    gm_stream_pins pins;
-    unsigned stall_seed; // 0, or both streams stall at random
-    uint64_t random;
-    double seconds;
-} sim_link;
+typedef struct object {
+    gm_sim_region region; // the card's copy
+    uint8_t *host;
+    unit *unit;
+} object;
 
-static gm_status allocate(gm_link *link, unsigned unit, size_t size, gm_buffer **buffer) {
-    (void)link;
-    gm_buffer *made = malloc(sizeof *made);
-    uint8_t *data = aligned_alloc(PAGE_BYTES, gm_round_up(size, PAGE_BYTES));
-    if (!made || !data) {
-        free(made);
-        free(data);
+typedef struct run {
+    gm_sim_command command;
+    unit *unit;
+    bool is_running, is_simulated;
+    double started_at, ends_at;
+} run;
+
+static int fail(card *on, const char *why) {
+    on->why = why;
+    return -1;
+}
+
+static int close_device(void *device) {
+    card *closing = device;
+    for (unsigned index = 0; index < closing->unit_count; index++)
+        gm_sim_alveo_unit_close(&closing->units[index].rtl);
+    free(closing);
+    return 0;
+}
+
+static void *open_kernel(void *device, const uint8_t *uuid, const char *name) {
+    (void)uuid;
+    card *on = device;
+    const char *number = strrchr(name, '_');
+    unsigned long index = number ? strtoul(number + 1, NULL, 10) - 1 : on->unit_count;
+    if (index >= on->unit_count || on->units[index].is_open) {
+        fail(on, "the unit is missing or in use");
+        return NULL;
+    }
+    on->units[index].is_open = true;
+    return &on->units[index];
+}
+
+static int close_kernel(void *kernel) {
+    ((unit *)kernel)->is_open = false;
+    return 0;
+}
+
+static int argument_bank(void *kernel, int argument) {
+    unit *of = kernel;
+    return argument == GM_XRT_JOB ? (int)(of - of->card->units) : fail(of->card, "not a buffer");
+}
+
+static uint32_t argument_offset(void *kernel, int argument) {
+    (void)kernel;
+    return gm_xrt_argument_offsets[argument];
+}
+
+static void free_object(object *freed) {
+    free(freed->region.data);
+    free(freed->host);
+    free(freed);
+}
+
+static void *allocate(void *device, size_t size, uint64_t flags, uint32_t bank) {
+    (void)flags;
+    card *on = device;
+    on->why = "the bank is missing or full";
+    object *made = size && bank < on->unit_count ? malloc(sizeof *made) : NULL;
+    if (!made)
+        return NULL;
+    *made = (object){{.size = size, .data = calloc(1, size)},
+                     aligned_alloc(PAGE_BYTES, gm_round_up(size, PAGE_BYTES)),
+                     &on->units[bank]};
+    if (made->region.data && made->host &&
+        gm_sim_axi_bank_place(&made->unit->rtl.bank, &made->region))
+        return made;
+    free_object(made);
+    return NULL;
+}
+
+static int release(void *handle) {
+    object *freed = handle;
+    gm_sim_axi_bank_remove(&freed->unit->rtl.bank, &freed->region);
+    free_object(freed);
+    return 0;
+}
+
+static void *map(void *handle) {
+    return ((object *)handle)->host;
+}
+
+static uint64_t address(void *handle) {
+    return ((object *)handle)->region.address;
+}
+
+static int sync_object(void *handle, int direction, size_t size, size_t offset) {
+    object *synced = handle;
+    card *on = synced->unit->card;
+    if (offset > synced->region.size || size > synced->region.size - offset)
+        return fail(on, "the range is outside the buffer");
+    uint8_t *host = synced->host + offset, *device = synced->region.data + offset;
+    if (direction == GM_XRT_TO_DEVICE)
+        memcpy(device, host, size);
+    else
+        memcpy(host, device, size);
+    on->seconds += on->board->link_seconds + (double)size / on->board->link_bytes_a_second;
+    return 0;
+}
+
+static void *open_run(void *kernel) {
+    run *made = calloc(1, sizeof *made);
+    if (made)
+        made->unit = kernel;
+    return made;
+}
+
+// Where the unit's pending list points to `command`, or its end.
+static gm_sim_command **place_in_queue(unit *of, const gm_sim_command *command) {
+    gm_sim_command **place = &of->pending;
+    while (*place && *place != command)
+        place = &(*place)->next;
+    return place;
+}
+
+static int close_run(void *handle) {
+    run *closing = handle;
+    gm_sim_command **place = place_in_queue(closing->unit, &closing->command);
+    if (*place)
+        *place = closing->command.next;
+    free(closing);
+    return 0;
+}
+
+static int set_argument(void *handle, int argument, ...) {
+    run *job = handle;
+    if (job->is_running)
+        return fail(job->unit->card, "the job is running");
+    uint32_t *words =
+        &job->command.arguments[(gm_xrt_argument_offsets[argument] - GM_VITIS_JOB) / 4];
+    va_list values;
+    va_start(values, argument);
+    if (argument == GM_XRT_JOB)
+        memcpy(words, &((object *)va_arg(values, void *))->region.address, sizeof(uint64_t));
+    else
+        *words = va_arg(values, uint32_t);
+    va_end(values);
+    return 0;
+}
+
+static int start(void *handle) {
+    run *job = handle;
+    if (job->is_running)
+        return fail(job->unit->card, "the job is running");
+    job->is_running = true;
+    job->is_simulated = false;
+    job->started_at = job->unit->card->seconds;
+    job->command.next = NULL;
+    *place_in_queue(job->unit, NULL) = &job->command;
+    return 0;
+}
+
+static void simulate_unit(void *context, size_t task, unsigned worker) {
+    (void)worker;
+    const gm_board *board = ((card *)context)->board;
+    unit *one = &((card *)context)->units[task];
+    gm_sim_alveo_unit_run(&one->rtl, one->pending);
+    for (; one->pending; one->pending = one->pending->next) {
+        run *job = (run *)one->pending;
+        double begins_at = fmax(job->started_at + board->launch_seconds,
+                                one->free_at + board->queued_launch_seconds);
+        job->ends_at = begins_at + job->command.cycles / (board->engine->clock_khz * 1e3);
+        job->is_simulated = true;
+        one->free_at = job->ends_at;
+    }
+}
+
+static int wait_for(void *handle, unsigned milliseconds) {
+    run *job = handle;
+    card *on = job->unit->card;
+    if (!job->is_simulated)
+        gm_pool_run(on->unit_count, simulate_unit, on);
+    const char *violation = job->unit->rtl.bank.violation;
+    double limit = on->seconds + 1e-3 * milliseconds;
+    if (job->ends_at > limit && !violation) {
+        on->seconds = limit;
+        return GM_XRT_TIMEOUT;
+    }
+    job->is_running = false;
+    if (violation) {
+        fail(on, violation);
+        return GM_XRT_ERROR;
+    }
+    on->seconds = fmax(on->seconds, job->ends_at);
+    return GM_XRT_COMPLETED;
+}
+
+static double now(void *device) {
+    return ((card *)device)->seconds;
+}
+
+static const char *why(void *device) {
+    return ((card *)device)->why;
+}
+
+const gm_xrt_calls gm_sim_xrt_calls = {
+    close_device, open_kernel, close_kernel, argument_bank, argument_offset, allocate,     release,
+    map,          address,     sync_object,  open_run,      close_run,       set_argument, start,
+    wait_for,     now,         why};
+
+gm_status gm_sim_alveo_create(const gm_board *board, const gm_stream_kernel *kernel, unsigned units,
+                              unsigned stall_seed, void **device, gm_xclbin *xclbin) {
+    const void *shell = NULL;
+    GM_TRY(gm_sim_module_load(GM_VITIS_SHELL_MODULE, GM_VITIS_SHELL_SYMBOL, &shell));
+    card *made = gm_alloc(1, sizeof *made + units * sizeof(unit));
+    if (!made)
         return GM_OUT_OF_MEMORY();
+    *made = (card){board, .why = "out of memory", .unit_count = units};
+    *xclbin = (gm_xclbin){.units = units, .bank_bytes = board->memory_bytes};
+    gm_status status = GM_OK;
+    for (unsigned index = 0; status == GM_OK && index < units; index++) {
+        unit *one = &made->units[index];
+        one->card = made;
+        one->rtl = (gm_sim_alveo_unit){.shell = shell,
+                                       .kernel = kernel,
+                                       .bank = gm_sim_axi_bank_make(board, index, stall_seed)};
+        status = gm_sim_alveo_unit_open(&one->rtl);
+        snprintf(xclbin->instances[index], GM_XCLBIN_NAME_BYTES, GM_XCLBIN_KERNEL "_%u", index + 1);
     }
-    *made = (gm_buffer){data, size, unit};
-    *buffer = made;
-    return GM_OK;
-}
-
-static void release(gm_link *link, gm_buffer *buffer) {
-    (void)link;
-    free(buffer->data);
-    free(buffer);
-}
-
-static gm_status publish(gm_link *link, const gm_piece *piece) {
-    ((sim_link *)link)->seconds += (double)piece->bytes / PCIE_BYTES_A_SECOND;
-    return GM_OK;
-}
-
-static gm_status start(gm_link *link, const gm_transfer *transfer, double timeout) {
-    (void)link, (void)transfer, (void)timeout;
-    return GM_OK;
-}
-
-// Stalls come in stretches, long enough to fill and to empty the engine's queues.
-static bool stalls(sim_link *sim, uint64_t cycle, unsigned stream) {
-    uint64_t stretch = sim->stall_seed + 2 * (cycle / 300) + stream;
-    return sim->stall_seed && gm_random_next(&sim->random) % 16 < gm_random_next(&stretch) % 17;
-}
-
-static gm_status finish(gm_link *link, const gm_transfer *transfer, double timeout) {
-    sim_link *sim = (sim_link *)link;
-    gm_stream_pins *pins = &sim->pins;
-    size_t beat = sim->kernel->stream_bytes, sent = 0, received = 0;
-    const gm_piece *piece = transfer->pieces, *end = piece + transfer->piece_count;
-    uint8_t *reply = transfer->reply.buffer->data + transfer->reply.offset;
-    double budget = 0;
-    uint64_t cycle = READ_LATENCY_CYCLES;
-    for (; received < transfer->reply.bytes; cycle++) {
-        if ((double)cycle > timeout * CLOCK_HZ)
-            return GM_FAIL(GM_ERROR_TIMEOUT, "no answer within %g simulated seconds", timeout);
-        budget = GM_MIN(budget + BANK_BYTES_A_CYCLE, 2.0 * (double)beat);
-        pins->out_ready = pins->out_valid && budget >= (double)beat && !stalls(sim, cycle, 0);
-        if (pins->out_ready) {
-            memcpy(reply + received, pins->out_data, beat);
-            received += beat;
-            budget -= (double)beat;
-        }
-        if (!pins->in_valid && piece < end && budget >= (double)beat && !stalls(sim, cycle, 1)) {
-            memcpy(pins->in_data, piece->buffer->data + piece->offset + sent, beat);
-            pins->in_valid = true;
-            budget -= (double)beat;
-            sent = (sent + beat) % piece->bytes;
-            piece += sent == 0;
-        }
-        bool taken = pins->in_ready;
-        sim->kernel->tick(sim->instance, pins);
-        pins->in_valid &= !taken;
-    }
-    sim->seconds +=
-        LAUNCH_SECONDS + (double)cycle / CLOCK_HZ + (double)received / PCIE_BYTES_A_SECOND;
-    return GM_OK;
-}
-
-static gm_status reset(gm_link *link, double timeout) {
-    (void)timeout;
-    sim_link *sim = (sim_link *)link;
-    sim->pins = (gm_stream_pins){.reset = true};
-    sim->kernel->tick(sim->instance, &sim->pins);
-    sim->pins.reset = false;
-    return GM_OK;
-}
-
-static double now(gm_link *link) {
-    return ((sim_link *)link)->seconds;
-}
-
-static void close_link(gm_link *link) {
-    sim_link *sim = (sim_link *)link;
-    sim->kernel->destroy(sim->instance);
-    free(sim);
+    if (status == GM_OK)
+        *device = made;
+    else
+        close_device(made);
+    return status;
 }
 
 gm_status gm_sim_dma_axi_open(const gm_board *board, const gm_uri *uri, gm_link **link) {
-    static const gm_link_ops ops = {allocate, release, publish, start,
-                                    finish,   reset,   now,     close_link};
-    GM_TRY(gm_uri_allow(uri, (const char *const[]){"stall", NULL}));
-    sim_link sim = {.link = {&ops, "", true, 1, BANK_BYTES}};
-    snprintf(sim.link.name, sizeof sim.link.name, "sim:%s", board->name);
-    GM_TRY(gm_uri_number(uri, "stall", 0, UINT32_MAX, &sim.stall_seed));
+    unsigned units = 1, stall_seed = 0;
+    GM_TRY(gm_uri_allow(uri, (const char *const[]){"units", "stall", NULL}));
+    GM_TRY(gm_uri_number(uri, "units", 1, board->most_units, &units));
+    GM_TRY(gm_uri_number(uri, "stall", 0, UINT32_MAX, &stall_seed));
     const void *kernel = NULL;
     GM_TRY(gm_sim_module_load(board->engine->name, GM_STREAM_KERNEL_SYMBOL, &kernel));
-    sim.kernel = kernel;
-    sim_link *made = malloc(sizeof *made);
-    sim.instance = made ? sim.kernel->create() : NULL;
-    if (!sim.instance) {
-        free(made);
-        return GM_OUT_OF_MEMORY();
-    }
-    *made = sim;
-    *link = &made->link;
-    return reset(*link, 0);
+    void *device = NULL;
+    gm_xclbin xclbin;
+    GM_TRY(gm_sim_alveo_create(board, kernel, units, stall_seed, &device, &xclbin));
+    GM_TRY(gm_xrt_attach(&gm_sim_xrt_calls, device, &xclbin, board->engine->clock_khz, link));
+    (*link)->is_simulated = true;
+    snprintf((*link)->name, sizeof(*link)->name, units == 1 ? "sim:%s" : "sim:%s?units=%u",
+             board->name, units);
+    return GM_OK;
 }

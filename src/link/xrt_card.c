@@ -1,15 +1,224 @@
 // SPDX-License-Identifier: Apache-2.0
+// xrt:FILE.xclbin is a card behind the XRT library, which is loaded on first use and stays.
+#include "link/xrt.h"
+
+#include "base/clock.h"
+#include "base/memory.h"
 #include "base/status.h"
-#include "link/link.h"
+#include "board/board.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <limits.h>
+#include <pthread.h>
+#include <signal.h>
+#include <string.h>
+
+#define MOST_XCLBIN_BYTES ((size_t)1 << 30)
+#define MOST_CARDS 64U
+
+// XRT gives a unit that was opened "exclusively" to every caller in the same process, so the cards
+// that are open are tracked here.
+static struct {
+    pthread_mutex_t lock; // of loading, opening and closing
+    bool is_loaded;
+    gm_xrt_calls calls;
+    unsigned (*count_cards)(void);
+    void *(*open_device)(unsigned index);
+    int (*load_xclbin)(void *device, const void *xclbin);
+    void *open_cards[MOST_CARDS];
+} library = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static double now(void *device) {
+    (void)device;
+    return gm_now();
+}
+
+static const char *why(void *device) {
+    (void)device;
+    return errno > 0 ? strerror(errno) : "its own message says why";
+}
+
+// A signal can fail a copy, and starts a wait afresh, so it is put off until the call returns.
+static sigset_t hold_signals(void) {
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
+    return before;
+}
+
+static int sync_object(void *object, int direction, size_t size, size_t offset) {
+    sigset_t before = hold_signals();
+    int result = library.calls.sync(object, direction, size, offset);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return result;
+}
+
+static int wait_for(void *run, unsigned milliseconds) {
+    sigset_t before = hold_signals();
+    int state = library.calls.wait(run, milliseconds);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return state;
+}
+
+static int close_device(void *device) {
+    pthread_mutex_lock(&library.lock);
+    for (unsigned card = 0; card < MOST_CARDS; card++)
+        if (library.open_cards[card] == device)
+            library.open_cards[card] = NULL;
+    int result = library.calls.close_device(device);
+    pthread_mutex_unlock(&library.lock);
+    return result;
+}
+
+static gm_status load_file(const char *root, const char *name, void **handle) {
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/lib/lib%s.so.2", root, name);
+    *handle = dlopen(path, RTLD_NOW | RTLD_GLOBAL);
+    if (!*handle)
+        return GM_FAIL(GM_ERROR_DEVICE,
+                       "XILINX_XRT must name XRT's folder, as its setup.sh does (%s)", dlerror());
+    return GM_OK;
+}
+
+static gm_status find_call(void *handle, const char *symbol, void *pointer) {
+    void *call = dlsym(handle, symbol);
+    memcpy(pointer, &call, sizeof call);
+    return call ? GM_OK
+                : GM_FAIL(GM_ERROR_DEVICE, "this XRT has no %s; install 2.13 or later", symbol);
+}
+
+// XRT aborts the process where it cannot load its driver's library, so that is loaded here first,
+// from the place where XRT will look.
+static gm_status load_library(void) {
+    const char *root = getenv("XILINX_XRT"), *mode = getenv("XCL_EMULATION_MODE");
+    if (!root || !*root)
+        return GM_FAIL(GM_ERROR_DEVICE, "XILINX_XRT is not set; install XRT and run "
+                                        "`source /opt/xilinx/xrt/setup.sh`");
+    const char *driver_name = !mode                         ? "xrt_core"
+                              : strcmp(mode, "hw_emu") == 0 ? "xrt_hwemu"
+                              : strcmp(mode, "noop") == 0   ? "xrt_noop"
+                                                            : NULL;
+    if (!driver_name)
+        return GM_FAIL(GM_ERROR_DEVICE, "XCL_EMULATION_MODE='%.40s' cannot run RTL; unset it",
+                       mode);
+    void *core = NULL, *driver = NULL;
+    GM_TRY(load_file(root, "xrt_coreutil", &core));
+    GM_TRY(load_file(root, driver_name, &driver));
+
+#define FIND(result, name, symbol, parameters)                                                     \
+    GM_TRY(find_call(core, #symbol, &library.calls.name));
+    GM_XRT_CALLS(FIND)
+    GM_TRY(find_call(core, "xrtDeviceOpen", &library.open_device));
+    GM_TRY(find_call(core, "xrtDeviceLoadXclbin", &library.load_xclbin));
+    return find_call(driver, "xclProbe", &library.count_cards);
+}
+
+// These two are called with the lock.
+
+static gm_status find_cards(unsigned *count) {
+    if (!library.is_loaded)
+        GM_TRY(load_library());
+    library.is_loaded = true;
+    unsigned found = library.count_cards();
+    *count = GM_MIN(found, MOST_CARDS);
+    return found ? GM_OK
+                 : GM_FAIL(GM_ERROR_DEVICE,
+                           "XRT finds no card; check the xocl driver with `xbutil examine`");
+}
+
+static gm_status claim_card(unsigned card, void **device) {
+    unsigned cards = 0;
+    GM_TRY(find_cards(&cards));
+    if (card >= cards)
+        return GM_FAIL(GM_ERROR_DEVICE, "there is no card %u; XRT finds %u, counted from 0", card,
+                       cards);
+    if (library.open_cards[card])
+        return GM_FAIL(GM_ERROR_DEVICE,
+                       "this program has card %u open already; share that device between sessions",
+                       card);
+    *device = library.open_cards[card] = library.open_device(card);
+    return *device ? GM_OK
+                   : GM_FAIL(GM_ERROR_DEVICE,
+                             "XRT could not open card %u (%s); check it with `xbutil examine`",
+                             card, why(NULL));
+}
+
+static gm_status open_card(unsigned card, const gm_bytes *file, const gm_xclbin *xclbin,
+                           gm_link **link) {
+    void *device = NULL;
+    errno = 0;
+    pthread_mutex_lock(&library.lock);
+    gm_status status = claim_card(card, &device);
+    pthread_mutex_unlock(&library.lock);
+    GM_TRY(status);
+    if (library.load_xclbin(device, file->data) != 0) {
+        gm_set_error("card %u refused this xclbin (%s); it needs the platform %s, and no other "
+                     "program on the card",
+                     card, why(NULL), xclbin->platform);
+        close_device(device);
+        return GM_ERROR_DEVICE;
+    }
+    gm_xrt_calls calls = library.calls;
+    calls.close_device = close_device;
+    calls.sync = sync_object;
+    calls.wait = wait_for;
+    calls.now = now;
+    calls.why = why;
+    // Every Alveo card has the clock of the first board.
+    return gm_xrt_attach(&calls, device, xclbin, gm_boards->engine->clock_khz, link);
+}
+
+// Keeps the first `units` of the file's units, or all where that is 0.
+static gm_status choose_units(const gm_bytes *file, unsigned units, gm_xclbin *xclbin) {
+    GM_TRY(gm_xclbin_parse(file, xclbin));
+    if (units > xclbin->units)
+        return GM_FAIL(GM_ERROR_USAGE,
+                       "the xclbin has only %u unit%s; build it with `gatemill project --units %u`",
+                       xclbin->units, xclbin->units == 1 ? "" : "s", units);
+    if (units)
+        xclbin->units = units;
+    return GM_OK;
+}
 
 static gm_status open_link(const gm_uri *uri, gm_link **link) {
-    (void)uri, (void)link;
-    return GM_FAIL(GM_ERROR_DEVICE, "this link is not built yet");
+    unsigned card = 0, units = 0;
+    GM_TRY(gm_uri_allow(uri, (const char *const[]){"card", "units", NULL}));
+    GM_TRY(gm_uri_number(uri, "card", 0, MOST_CARDS - 1, &card));
+    GM_TRY(gm_uri_number(uri, "units", 1, GM_MAX_UNITS, &units));
+    if (!*uri->target)
+        return GM_FAIL(GM_ERROR_USAGE, "name the design to load, as in xrt:gatemill.xclbin");
+    gm_bytes file;
+    GM_TRY(gm_file_read(uri->target, MOST_XCLBIN_BYTES, &file));
+    gm_xclbin xclbin;
+    gm_status status = choose_units(&file, units, &xclbin);
+    if (status == GM_OK)
+        status = open_card(card, &file, &xclbin, link);
+    if (status == GM_OK)
+        snprintf((*link)->name, sizeof(*link)->name, card ? "xrt:%s?card=%u" : "xrt:%s",
+                 uri->target, card);
+    free(file.data);
+    return status;
 }
 
 static size_t list(gm_device_info *devices, size_t capacity) {
-    (void)devices, (void)capacity;
-    return 0;
+    unsigned cards = 0;
+    pthread_mutex_lock(&library.lock);
+    gm_status status = find_cards(&cards);
+    pthread_mutex_unlock(&library.lock);
+    if (status != GM_OK) {
+        if (capacity) {
+            *devices = (gm_device_info){.uri = "xrt"};
+            snprintf(devices->detail, sizeof devices->detail, "%s", gm_last_error());
+        }
+        return 1;
+    }
+    for (unsigned card = 0; card < GM_MIN(cards, capacity); card++) {
+        devices[card] = (gm_device_info){
+            .usable = true, .detail = "an Alveo card, for an xclbin from `gatemill project`"};
+        snprintf(devices[card].uri, sizeof devices->uri, "xrt:FILE.xclbin?card=%u", card);
+    }
+    return cards;
 }
 
 const gm_link_kind gm_xrt_link = {"xrt", open_link, list};
