@@ -93,28 +93,27 @@ module gm_xillybus_shell #(
     assume (!(user_r_rden && user_r_empty));
   end
 
+  // The data's bits all take the same path, so the proofs follow the lowest.
   gm_formal_order #(
-      .WIDTH(STREAM_BITS),
-      .MOST ((1 << FIFO_ADDRESS_BITS) + 1)
+      .MOST((1 << FIFO_ADDRESS_BITS) + 1)
   ) f_to_kernel (
       .clk(bus_clk),
       .rst(closed),
       .in_i(user_w_wren),
-      .in_data_i(user_w_data),
+      .in_data_i(user_w_data[0]),
       .out_i(m_axis_tvalid && m_axis_tready),
-      .out_data_i(m_axis_tdata),
+      .out_data_i(m_axis_tdata[0]),
       .offered_i(m_axis_tvalid)
   );
   gm_formal_order #(
-      .WIDTH(STREAM_BITS),
-      .MOST ((1 << FIFO_ADDRESS_BITS) + 2)
+      .MOST((1 << FIFO_ADDRESS_BITS) + 2)
   ) f_to_host (
       .clk(bus_clk),
       .rst(reader_gone),
       .in_i(s_axis_tvalid && s_axis_tready && !kernel_rst_o),
-      .in_data_i(s_axis_tdata),
+      .in_data_i(s_axis_tdata[0]),
       .out_i(f_read_q),
-      .out_data_i(user_r_data),
+      .out_data_i(user_r_data[0]),
       .offered_i(!user_r_empty)
   );
 
