@@ -2,23 +2,16 @@
 """Runs a shell script under Linux on the Ice Lake processor that Bochs emulates."""
 
 import os
-import re
 import shutil
 import subprocess
-from pathlib import Path
+
+from guest import Initramfs
 
 # The cleared features are those whose emulation Linux trips over; the rest shortens the boot.
 KERNEL_OPTIONS = (
     "console=ttyS0,115200 quiet nokaslr mitigations=off cryptomgr.notests"
     " clearcpuid=xsaves,xsavec,pku,fsrm"
 )
-INIT = """#!/bin/busybox sh
-/bin/busybox --install -s /bin
-mount -t proc proc /proc
-mount -t devtmpfs dev /dev
-sh /script >/dev/ttyS1 2>&1
-poweroff -f
-"""
 # SeaBIOS, because the BIOS that comes with Bochs hangs on reading a CD.
 CONFIGURATION = """
 cpu: model=corei7_icelake_u, ips=100000000, reset_on_triple_fault=0
@@ -39,30 +32,16 @@ error: action=ignore
 """
 
 
-class Guest:
+class Guest(Initramfs):
     """A machine with no disk and no network, whose files are those under `root`."""
 
     def __init__(self, folder, kernel):
-        self.folder, self.kernel, self.root = folder, kernel, folder / "root"
-        for name in ("bin", "dev", "proc", "tmp"):
-            (self.root / name).mkdir(parents=True)
-        (self.root / "init").write_text(INIT)
-        (self.root / "init").chmod(0o755)
-        self.add_program("/bin/busybox")
-
-    def add_program(self, program):
-        """Copies a program into /bin, and the libraries that it needs to their own places."""
-        shutil.copy(program, self.root / "bin")
-        needs = subprocess.run(["ldd", program], capture_output=True, text=True, check=False)
-        for library in re.findall(r"(/\S+) \(0x", needs.stdout):
-            copy = self.root / Path(library).relative_to("/")
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(library, copy)
+        super().__init__(folder / "root", "/bin/busybox")
+        self.folder, self.kernel = folder, kernel
 
     def run(self, script, timeout):
         """Boots, and returns what the script printed."""
-        (self.root / "script").write_text(script)
-        self.make_boot_image()
+        self.make_boot_image(script)
         (self.folder / "bochsrc").write_text(CONFIGURATION)
         # Debian's Bochs starts in its debugger, and exits with 1 when the guest powers off.
         subprocess.run(
@@ -78,16 +57,17 @@ class Guest:
         assert "Power down" in console, console
         return (self.folder / "output.txt").read_text()
 
-    def make_boot_image(self):
+    def make_boot_image(self, script):
         disc = self.folder / "disc"
         disc.mkdir()
         shutil.copy(self.kernel, disc / "linux")
         shutil.copy("/usr/lib/ISOLINUX/isolinux.bin", disc)
         shutil.copy("/usr/lib/syslinux/modules/bios/ldlinux.c32", disc)
         (disc / "isolinux.cfg").write_text(f"default /linux initrd=/initrd {KERNEL_OPTIONS}\n")
+        self.pack(disc / "initrd", script, output="/dev/ttyS1")
         subprocess.run(
-            "(cd root && find . | cpio --quiet -o -H newc) >disc/initrd && xorriso -as mkisofs"
-            " -quiet -o boot.iso -b isolinux.bin -no-emul-boot -boot-info-table disc",
+            "xorriso -as mkisofs -quiet -o boot.iso -b isolinux.bin -no-emul-boot"
+            " -boot-info-table disc",
             shell=True,
             cwd=self.folder,
             check=True,
