@@ -6,7 +6,7 @@
 package gm_xdma_pkg;
   // Reads as IDENTITY plus the bytes in a word.
   localparam int IDENTITY_ADDRESS = 0;
-  localparam int IDENTITY = 1196251136;  // 'h474D5800
+  localparam int IDENTITY = 'h474d5800;
   // Takes the nonce of a reset.
   localparam int RESET_ADDRESS = 4;
 endpackage

@@ -1,0 +1,295 @@
+// SPDX-License-Identifier: Apache-2.0
+// A small exchange stays on the caller's thread wherever the file never sleeps. The rest goes to a
+// thread for each direction, so that the caller can get on, and can give up.
+#include "link/stream.h"
+
+#include "base/memory.h"
+#include "base/status.h"
+#include "link/stream_lane.h"
+
+#include <assert.h>
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+enum {
+    SMALL_BYTES = 64 << 10, // fits in a pipe or in the driver, and takes less to copy than to wake
+    MOST_WORD_BYTES = 64,
+};
+static const double CONNECT_SECONDS = 2;
+
+struct gm_stream {
+    gm_stream_device device;
+    gm_lane sender, receiver;
+    sem_t news;
+    uint64_t finished;
+    bool is_broken;
+    size_t collected_bytes;
+    uint8_t collected[SMALL_BYTES];
+};
+
+gm_status gm_stream_fault(const char *path, int error) {
+    enum {
+        OLD_XDMA_TIMEOUT = 512
+    };
+    const char *advice = "";
+    switch (error) {
+    case ETIMEDOUT:
+    case OLD_XDMA_TIMEOUT:
+        return GM_FAIL(
+            GM_ERROR_TIMEOUT,
+            "%s: the driver gave up on a transfer, as it does when the program is "
+            "suspended or the card outlasts the xdma module's h2c_timeout or c2h_timeout",
+            path);
+    case EPIPE:
+        return GM_FAIL(GM_ERROR_DEVICE, "%s was closed at its other end", path);
+    case EBUSY:
+        return GM_FAIL(GM_ERROR_DEVICE, "%s is in use; close the program that has it open", path);
+    case ENOENT:
+        advice = "; check that the card holds its bitstream and that the driver is loaded";
+        break;
+    case EACCES:
+        advice = "; give this user access, for instance with a udev rule";
+        break;
+    case ENODEV:
+        advice = "; name the file to read first, then the one to write";
+        break;
+    case EIO:
+        advice = "; the link to the card has failed, so load its bitstream and the driver again";
+        break;
+    }
+    return GM_FAIL(GM_ERROR_DEVICE, "%s: %s%s", path, strerror(error), advice);
+}
+
+gm_status gm_stream_open_file(gm_system *system, gm_stream_file *file, int flags) {
+    do
+        file->number = system->open(system, file->path, flags);
+    while (file->number < 0 && errno == EINTR);
+    int error = errno;
+    gm_status status = file->number < 0 ? gm_stream_fault(file->path, error) : GM_OK;
+    errno = error;
+    return status;
+}
+
+static gm_status break_off(gm_stream *stream, gm_status status) {
+    gm_lane_stop(&stream->sender);
+    gm_lane_stop(&stream->receiver);
+    stream->finished = stream->collected_bytes = 0;
+    stream->is_broken = true;
+    return status;
+}
+
+// The reader goes first: the Xillybus shell then drops its input, so the writer has no wait.
+static void disconnect(gm_stream *stream) {
+    break_off(stream, GM_OK);
+    gm_stream_device *device = &stream->device;
+    gm_stream_file *files[] = {&device->reader, &device->writer, &device->registers};
+    for (size_t index = 0; index < GM_COUNT_OF(files); index++) {
+        if (files[index]->number >= 0)
+            device->system->close(device->system, files[index]->number);
+        files[index]->number = -1;
+    }
+}
+
+gm_status gm_stream_reset(gm_stream *stream, double timeout) {
+    disconnect(stream);
+    stream->is_broken = false;
+    gm_status status =
+        stream->device.connect(&stream->device, stream, GM_MIN(timeout, CONNECT_SECONDS));
+    if (status != GM_OK)
+        disconnect(stream);
+    return status;
+}
+
+gm_status gm_stream_create(const gm_stream_device *device, gm_stream **stream) {
+    gm_stream *made = calloc(1, sizeof *made);
+    uint8_t *staging = aligned_alloc(GM_STREAM_PAGE_BYTES, 2 * GM_STAGING_BYTES);
+    if (!made || !staging) {
+        free(made);
+        free(staging);
+        device->system->destroy(device->system);
+        return GM_OUT_OF_MEMORY();
+    }
+    gm_stream_device *own = &made->device;
+    *own = *device;
+    own->reader.number = own->writer.number = own->registers.number = -1;
+    sem_init(&made->news, 0, 0);
+    made->sender = (gm_lane){own, &own->writer, true, staging, .news = &made->news};
+    made->receiver =
+        (gm_lane){own, &own->reader, false, staging + GM_STAGING_BYTES, .news = &made->news};
+    gm_status status = gm_stream_reset(made, CONNECT_SECONDS);
+    if (status == GM_OK)
+        *stream = made;
+    else
+        gm_stream_close(made);
+    return status;
+}
+
+void gm_stream_close(gm_stream *stream) {
+    if (!stream)
+        return;
+    disconnect(stream);
+    stream->device.system->destroy(stream->device.system);
+    sem_destroy(&stream->news);
+    free(stream->sender.staging);
+    free(stream);
+}
+
+void gm_stream_describe(gm_stream_opener *opener, const char *scheme, const char *target,
+                        gm_device_info *info) {
+    gm_stream *stream = NULL;
+    snprintf(info->uri, sizeof info->uri, "%s%s%s", scheme, *target ? ":" : "", target);
+    info->usable = opener(gm_linux(), target, &stream) == GM_OK;
+    if (info->usable)
+        snprintf(info->detail, sizeof info->detail, "a card behind %.100s and %.100s",
+                 stream->device.reader.path, stream->device.writer.path);
+    else
+        snprintf(info->detail, sizeof info->detail, "%s", gm_last_error());
+    gm_stream_close(stream);
+}
+
+double gm_stream_now(gm_stream *stream) {
+    return stream->device.system->now(stream->device.system);
+}
+
+static bool is_callers(const gm_lane *lane) {
+    return lane->done >= lane->delegated;
+}
+
+static gm_status check_sound(const gm_stream *stream) {
+    if (stream->is_broken)
+        return GM_FAIL(GM_ERROR_DEVICE, "%s has failed, and needs a reset",
+                       stream->device.reader.path);
+    return GM_OK;
+}
+
+gm_status gm_stream_start(gm_stream *stream, const gm_exchange *exchange) {
+    GM_TRY(check_sound(stream));
+    if (exchange->reply.iov_len % stream->device.read_unit)
+        return GM_FAIL(GM_ERROR_USAGE, "%s can be read only in multiples of %zu bytes",
+                       stream->device.reader.path, stream->device.read_unit);
+    gm_lane *sender = &stream->sender, *receiver = &stream->receiver;
+    assert(sender->posted - stream->finished < GM_LINK_DEPTH);
+    sender->jobs[sender->posted++ % GM_LINK_DEPTH] = *exchange;
+    receiver->jobs[receiver->posted++ % GM_LINK_DEPTH] = *exchange;
+    if (stream->device.system->is_model) {
+        gm_lane_advance(receiver);
+        gm_lane_advance(sender);
+        return GM_OK;
+    }
+
+    size_t bytes = 0;
+    for (size_t part = 0; part < exchange->part_count; part++)
+        bytes += exchange->parts[part].iov_len;
+    if (!exchange->reply.iov_len && receiver->done + 1 == receiver->posted)
+        gm_lane_advance(receiver);
+    else if (receiver->file->sleeps || !is_callers(receiver) ||
+             exchange->reply.iov_len > SMALL_BYTES)
+        gm_lane_delegate(receiver);
+    if (!sender->file->sleeps && is_callers(sender) && bytes <= SMALL_BYTES)
+        gm_lane_advance(sender);
+    if (sender->done < sender->posted) {
+        gm_lane_delegate(receiver);
+        gm_lane_delegate(sender);
+    }
+    return GM_OK;
+}
+
+// Either the caller has all the jobs that are left, or the threads have.
+static void wait_for_progress(gm_stream *stream, double now, double deadline) {
+    gm_lane *lanes[] = {&stream->receiver, &stream->sender};
+    struct pollfd events[GM_COUNT_OF(lanes)];
+    nfds_t count = 0;
+    for (size_t index = 0; index < GM_COUNT_OF(events); index++) {
+        gm_lane *lane = lanes[index];
+        if (lane->delegated < lane->posted && lane->done < lane->posted) {
+            lanes[count] = lane;
+            events[count++] = gm_lane_event(lane);
+        }
+    }
+    gm_system *system = stream->device.system;
+    if (!count) {
+        struct timespec until = gm_timespec(deadline);
+        sem_clockwait(&stream->news, CLOCK_MONOTONIC, &until);
+    } else if (system->poll(system, events, count, deadline - now) > 0) {
+        for (nfds_t index = 0; index < count; index++)
+            if (events[index].revents)
+                gm_lane_advance(lanes[index]);
+    }
+}
+
+gm_status gm_stream_finish(gm_stream *stream, double timeout) {
+    GM_TRY(check_sound(stream));
+    gm_lane *sender = &stream->sender, *receiver = &stream->receiver;
+    assert(stream->finished < sender->posted);
+    while (sem_trywait(&stream->news) == 0)
+        continue;
+    double deadline = -1;
+    while (sender->done <= stream->finished || receiver->done <= stream->finished) {
+        const gm_lane *failed = receiver->error ? receiver : sender;
+        if (failed->error)
+            return break_off(stream, gm_stream_fault(failed->file->path, failed->error));
+        double now = gm_stream_now(stream);
+        if (deadline < 0)
+            deadline = now + timeout;
+        else if (now >= deadline)
+            return break_off(stream, GM_FAIL(GM_ERROR_TIMEOUT,
+                                             "no answer on %s within %g%s seconds; check %s",
+                                             receiver->file->path, timeout,
+                                             stream->device.system->is_model ? " simulated" : "",
+                                             stream->device.check));
+        wait_for_progress(stream, now, deadline);
+    }
+    stream->finished++;
+    return GM_OK;
+}
+
+// Sends what has collected, then `data`, then the padding. What does not fill a word stays
+// collected.
+static gm_status run(gm_stream *stream, struct iovec data, size_t padding, gm_exchange exchange,
+                     double timeout) {
+    static const uint8_t zeros[MOST_WORD_BYTES];
+    size_t kept = (stream->collected_bytes + data.iov_len + padding) % stream->device.word_bytes;
+    size_t kept_new = GM_MIN(kept, data.iov_len), kept_old = kept - kept_new;
+    struct iovec parts[] = {{stream->collected, stream->collected_bytes - kept_old},
+                            {data.iov_base, data.iov_len - kept_new},
+                            {(void *)zeros, padding}};
+    exchange.parts = parts;
+    for (size_t part = 0; part < GM_COUNT_OF(parts); part++)
+        if (parts[part].iov_len)
+            parts[exchange.part_count++] = parts[part];
+    GM_TRY(gm_stream_start(stream, &exchange));
+    GM_TRY(gm_stream_finish(stream, timeout));
+    memmove(stream->collected, stream->collected + stream->collected_bytes - kept_old, kept_old);
+    if (kept_new)
+        memcpy(stream->collected + kept_old, (uint8_t *)data.iov_base + data.iov_len - kept_new,
+               kept_new);
+    stream->collected_bytes = kept;
+    return GM_OK;
+}
+
+gm_status gm_stream_write(gm_stream *stream, const void *data, size_t bytes, double timeout) {
+    if (stream->is_broken || bytes > SMALL_BYTES - stream->collected_bytes)
+        return run(stream, (struct iovec){(void *)data, bytes}, 0, (gm_exchange){0}, timeout);
+    if (bytes)
+        memcpy(stream->collected + stream->collected_bytes, data, bytes);
+    stream->collected_bytes += bytes;
+    return GM_OK;
+}
+
+gm_status gm_stream_transfer(gm_stream *stream, const void *data, size_t bytes, void *reply,
+                             size_t reply_bytes, double timeout) {
+    size_t total = stream->collected_bytes + bytes;
+    return run(stream, (struct iovec){(void *)data, bytes},
+               gm_round_up(total, stream->device.word_bytes) - total,
+               (gm_exchange){.flushes = true, .reply = {reply, reply_bytes}}, timeout);
+}
+
+gm_status gm_stream_flush(gm_stream *stream, double timeout) {
+    return gm_stream_transfer(stream, NULL, 0, NULL, 0, timeout);
+}
+
+gm_status gm_stream_read(gm_stream *stream, void *data, size_t bytes, double timeout) {
+    return run(stream, (struct iovec){0}, 0, (gm_exchange){.flushes = true, .reply = {data, bytes}},
+               timeout);
+}

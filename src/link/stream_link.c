@@ -1,0 +1,100 @@
+// SPDX-License-Identifier: Apache-2.0
+// A stream as a link of one unit, whose buffers are ordinary memory.
+#include "link/stream.h"
+
+#include "base/memory.h"
+#include "base/status.h"
+
+#include <stdio.h>
+
+typedef struct stream_link {
+    gm_link link;
+    gm_stream *stream;
+    unsigned started;
+    struct iovec parts[GM_LINK_DEPTH][GM_MAX_PIECES];
+} stream_link;
+
+static gm_stream *stream_of(gm_link *link) {
+    return ((stream_link *)link)->stream;
+}
+
+static gm_status allocate(gm_link *link, unsigned unit, size_t size, gm_buffer **buffer) {
+    (void)link;
+    gm_buffer *made = malloc(sizeof *made);
+    void *data = NULL;
+    if (!made || posix_memalign(&data, GM_STREAM_PAGE_BYTES, size) != 0) {
+        free(made);
+        return GM_OUT_OF_MEMORY();
+    }
+    *made = (gm_buffer){data, size, unit};
+    *buffer = made;
+    return GM_OK;
+}
+
+static void release(gm_link *link, gm_buffer *buffer) {
+    (void)link;
+    free(buffer->data);
+    free(buffer);
+}
+
+static gm_status publish(gm_link *link, const gm_piece *piece) {
+    (void)link, (void)piece;
+    return GM_OK;
+}
+
+static struct iovec span_of(const gm_piece *piece) {
+    return (struct iovec){piece->buffer->data + piece->offset, piece->bytes};
+}
+
+static gm_status start(gm_link *link, const gm_transfer *transfer, double timeout) {
+    (void)timeout;
+    stream_link *own = (stream_link *)link;
+    struct iovec *parts = own->parts[own->started++ % GM_LINK_DEPTH];
+    for (size_t piece = 0; piece < transfer->piece_count; piece++)
+        parts[piece] = span_of(&transfer->pieces[piece]);
+    gm_exchange exchange = {parts, transfer->piece_count, true, span_of(&transfer->reply), NULL};
+    return gm_stream_start(own->stream, &exchange);
+}
+
+static gm_status finish(gm_link *link, const gm_transfer *transfer, double timeout) {
+    (void)transfer;
+    return gm_stream_finish(stream_of(link), timeout);
+}
+
+static gm_status reset(gm_link *link, double timeout) {
+    return gm_stream_reset(stream_of(link), timeout);
+}
+
+static double now(gm_link *link) {
+    return gm_stream_now(stream_of(link));
+}
+
+static void close_link(gm_link *link) {
+    gm_stream_close(stream_of(link));
+    free(link);
+}
+
+gm_status gm_stream_link(gm_stream *stream, const char *name, bool is_simulated, gm_link **link) {
+    static const gm_link_ops ops = {allocate, release, publish, start,
+                                    finish,   reset,   now,     close_link};
+    stream_link *made = calloc(1, sizeof *made);
+    if (!made) {
+        gm_stream_close(stream);
+        return GM_OUT_OF_MEMORY();
+    }
+    made->link = (gm_link){.ops = &ops, .is_simulated = is_simulated, .units = 1};
+    snprintf(made->link.name, sizeof made->link.name, "%s", name);
+    made->stream = stream;
+    *link = &made->link;
+    return GM_OK;
+}
+
+gm_status gm_stream_link_open(gm_stream_opener *opener, const char *scheme, const gm_uri *uri,
+                              gm_link **link) {
+    GM_TRY(gm_uri_allow(uri, (const char *const[]){NULL}));
+    gm_stream *stream = NULL;
+    GM_TRY(opener(gm_linux(), uri->target, &stream));
+    char name[sizeof(*link)->name];
+    snprintf(name, sizeof name, "%s%s%s", scheme, *uri->target ? ":" : "", uri->target);
+    return gm_stream_link(stream, name, false, link);
+}
