@@ -68,8 +68,11 @@ gm_status gm_place_tensors(const gm_graph *graph, uint32_t first, uint32_t last,
 }
 
 size_t gm_batch_rows(uint64_t weight_bytes, size_t row_bytes) {
-    // Weights that come from beyond the second-level cache must serve more rows each time.
-    size_t wanted = weight_bytes > 256 * 1024 ? GM_MOST_BATCH_ROWS : BATCH_UNIT;
+    // The further off the weights are, the more rows they must serve each time that they are
+    // fetched.
+    size_t wanted = weight_bytes < GM_NEAR_WEIGHT_BYTES / 2    ? BATCH_UNIT
+                    : weight_bytes < GM_NEAR_WEIGHT_BYTES * 32 ? 2 * BATCH_UNIT
+                                                               : GM_MOST_BATCH_ROWS;
     size_t room = GM_MAX(BATCH_BYTES / row_bytes, 1);
     return GM_MIN(wanted, room < BATCH_UNIT ? room : room - room % BATCH_UNIT);
 }

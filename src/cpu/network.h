@@ -7,6 +7,8 @@
 
 // Rows pass through all the layers in batches of at most this many.
 #define GM_MOST_BATCH_ROWS 192
+// Weights of up to this size stay in the second-level cache.
+#define GM_NEAR_WEIGHT_BYTES (224 * 1024)
 // More outputs than this are finished a row at a time, to keep the scratch small.
 #define GM_MOST_COLUMNS 16384
 

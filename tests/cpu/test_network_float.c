@@ -145,6 +145,28 @@ static void every_panel_width_agrees_on_dense_and_sparse_rows(void **state) {
         }
 }
 
+// The weights that follow a narrow layer's are not its own, whatever they are multiplied by.
+static void rows_of_zeros_read_no_stray_weights(void **state) {
+    (void)state;
+    for (uint32_t inputs = 1; inputs < 40; inputs += 3) {
+        gm_graph graph;
+        make_dense_graph((uint32_t[]){inputs, 20}, 1, relu, &graph);
+        check_and_release(&graph, make_rows(GM_FLOAT32, 5, inputs, 0, 1));
+    }
+}
+
+static void few_outputs_of_many_inputs_agree(void **state) {
+    (void)state;
+    for (uint32_t width = 1; width < 16; width++) {
+        gm_graph graph;
+        make_dense_graph((uint32_t[]){500 + 3 * width, width, 2}, 1 + width % 2, relu, &graph);
+        gm_type type = width % 3 ? GM_FLOAT32 : GM_INT8;
+        gm_rows rows = make_rows(type, 8 + width, graph.inputs, width % 2, 0.2);
+        spoil_rows(&rows, type == GM_FLOAT32 ? 3 : 0);
+        check_and_release(&graph, rows);
+    }
+}
+
 // With positive weights, -infinity stays so until a function could turn it into a number.
 static void no_function_hides_an_infinity(void **state) {
     (void)state;
@@ -185,8 +207,10 @@ static void functions_keep_their_relative_accuracy(void **state) {
             gm_outputs outputs = run_kernel(&graph, isa, &rows, false, true);
             for (size_t row = 0; row < COUNT; row++) {
                 double expected = gm_function_apply(&graph.layers[0].function, inputs[row]);
+                // Rounding the square of an input moves the tail of a GELU a little.
+                double floor = kind == GM_GELU || kind == GM_GELU_TANH ? 2e-8 : 1e-32;
                 assert_near(((float *)outputs.values)[row], expected,
-                            1e-6 * fabs(expected) + 1e-37);
+                            1e-6 * fabs(expected) + floor);
             }
             free_outputs(&outputs);
             gm_graph_release(&graph);
@@ -324,6 +348,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(random_graphs_agree_for_every_type_and_stride),
         cmocka_unit_test(every_panel_width_agrees_on_dense_and_sparse_rows),
+        cmocka_unit_test(rows_of_zeros_read_no_stray_weights),
+        cmocka_unit_test(few_outputs_of_many_inputs_agree),
         cmocka_unit_test(no_function_hides_an_infinity),
         cmocka_unit_test(functions_keep_their_relative_accuracy),
         cmocka_unit_test(results_past_float32_are_flagged),

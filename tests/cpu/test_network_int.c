@@ -39,10 +39,28 @@ static void assert_kernels_match(const gm_program *program, const gm_graph *grap
     }
 }
 
+// Float32 rows have encoders of their own. These have gaps, and a few values far out of range.
+static gm_rows copy_as_floats(const gm_rows *rows) {
+    static const float strays[] = {NAN, INFINITY, -INFINITY, 3e38F, -3e38F, 3e9F};
+    size_t stride = rows->columns + (size_t)random_between(0, 2);
+    float *floats = must_alloc((rows->count - 1) * stride + rows->columns, sizeof *floats);
+    for (size_t row = 0; row < rows->count; row++) {
+        for (size_t column = 0; column < rows->columns; column++)
+            floats[row * stride + column] = (float)((const double *)gm_row_at(rows, row))[column];
+        if (!random_between(0, 15))
+            floats[row * stride + (size_t)random_between(0, (int64_t)rows->columns - 1)] =
+                strays[row % GM_COUNT_OF(strays)];
+    }
+    return (gm_rows){floats, GM_FLOAT32, rows->count, rows->columns, stride * sizeof *floats};
+}
+
 static void check_and_free(gm_program *program, const gm_graph *graph, gm_rows rows) {
     assert_ok(gm_program_check(program, graph));
     int64_t wanted = random_between(1, 3);
-    assert_kernels_match(program, graph, &rows, wanted & 1, wanted & 2);
+    gm_rows floats = copy_as_floats(&rows);
+    bool short_cut = program->input.in_float32 && random_between(0, 3);
+    assert_kernels_match(program, graph, short_cut ? &floats : &rows, wanted & 1, wanted & 2);
+    free((void *)floats.data);
     free((void *)rows.data);
     gm_program_free(program);
 }
@@ -57,7 +75,7 @@ static void random_programs_match(void **state) {
         gm_graph graph;
         make_random_graph(trial % 20 ? 40 : 300, &graph);
         gm_program *program = make_program(&graph, trial);
-        size_t rows = (size_t)random_between(1, trial % 7 ? 110 : 12);
+        size_t rows = (size_t)random_between(1, trial % 7 ? 130 : 12);
         check_and_free(program, &graph, make_rows_for(program, rows));
         gm_graph_release(&graph);
     }
@@ -117,9 +135,13 @@ static void every_shift_matches(void **state) {
 // Every product is as large as it can be, and all have one sign.
 static void the_largest_sums_do_not_wrap(void **state) {
     (void)state;
-    for (size_t trial = 0; trial < 12; trial++) {
+    for (size_t trial = 0; trial < 18; trial++) {
         gm_graph graph;
-        make_dense_graph((uint32_t[]){trial < 6 ? 256 : 32768, 2}, 1, relu, &graph);
+        make_dense_graph((uint32_t[]){trial < 6    ? 256
+                                      : trial < 12 ? 500
+                                                   : 32768,
+                                      2},
+                         1, relu, &graph);
         gm_program *program = make_program(&graph, trial);
         gm_int_layer *layer = program->layers;
         int largest = (1 << (program->bits - 1)) - 1;
@@ -134,7 +156,10 @@ static void the_largest_sums_do_not_wrap(void **state) {
                 (uint8_t)GM_MAX(ilogb(gm_worst_sum(program, layer, output)) - 29, 0);
             layer->step[output] = 1e-9;
         }
-        check_and_free(program, &graph, make_rows_for(program, trial < 6 ? 61 : 3));
+        check_and_free(program, &graph,
+                       make_rows_for(program, trial < 6    ? 61
+                                              : trial < 12 ? 96
+                                                           : 3));
         gm_graph_release(&graph);
     }
 }

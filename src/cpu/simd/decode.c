@@ -4,6 +4,7 @@
 #include "cpu/decoder.h"
 #include "cpu/network.h"
 #include "cpu/simd/finish.h"
+#include "cpu/simd/functions.h"
 #include "model/evaluate.h"
 
 #include <math.h>
@@ -31,6 +32,10 @@ INLINE vdouble smaller(vdouble a, vdouble b) {
 #endif
 }
 
+INLINE vdouble where(vlong mask, vdouble value) {
+    return (vdouble)(mask & (vlong)value);
+}
+
 INLINE vdouble sums_of(half_vint scores, double offset, double step) {
 #if defined(VECTOR_AVX512)
     return offset + step * _mm512_cvtepi32_pd((__m256i)scores);
@@ -41,39 +46,63 @@ INLINE vdouble sums_of(half_vint scores, double offset, double step) {
 #endif
 }
 
-// Ranks the HALF rows from `first`, and returns their largest sums.
-INLINE vdouble rank(const gm_decoder *decoder, const gm_columns *scores, size_t first,
-                    const gm_outputs *outputs) {
-    const gm_int_layer *layer = gm_last_int_layer(decoder->program);
-    const half_vint *column = (const half_vint *)scores->at + first / HALF;
-    vdouble best = sums_of(*column, layer->offset[0], layer->step[0]);
-    vdouble runner_up = vd_splat(-INFINITY), winner = vd_splat(0), index = vd_splat(0);
-    for (size_t output = 1; output < scores->width; output++) {
-        vdouble sum = sums_of(column[output * 2 * scores->strips], layer->offset[output],
-                              layer->step[output]);
-        index += 1;
-        winner = larger(winner, (vdouble)((vlong)index & (vlong)(sum > best)));
-        runner_up = larger(runner_up, smaller(sum, best));
-        best = larger(best, sum);
-    }
-    vdouble gap = best - runner_up;
-    if (scores->width == 1) {
-        winner = (vdouble)((vlong)vd_splat(1) & (vlong)(best > 0));
-        gap = larger(best, -best);
-    }
-    size_t rows = GM_MIN((size_t)HALF, scores->rows - first);
+INLINE void store_ranking(const gm_decoder *decoder, vdouble winner, vdouble gap, size_t first,
+                          size_t rows, const gm_outputs *outputs) {
     half_vint labels = __builtin_convertvector(winner, half_vint);
-    if (outputs->labels && rows == HALF)
+    if (outputs->labels && first + HALF <= rows)
         memcpy(outputs->labels + first, &labels, sizeof labels);
-    else if (outputs->labels)
-        memcpy(outputs->labels + first, &labels, rows * sizeof(int32_t));
-    if (outputs->labels || decoder->always_checks_gap) {
-        vlong near = gap < decoder->program->tie_gap;
-        for (size_t row = 0; vi_sign_bits((vint)near) && row < rows; row++)
-            if (near[row])
-                outputs->flags[first + row] = 1;
+    else if (outputs->labels && first < rows)
+        memcpy(outputs->labels + first, &labels, (rows - first) * sizeof(int32_t));
+    if (!outputs->labels && !decoder->always_checks_gap)
+        return;
+    unsigned near = vi_sign_bits((vint)(gap < decoder->program->tie_gap)) & 0x5555;
+    for (; near; near &= near - 1) {
+        size_t row = first + (size_t)__builtin_ctz(near) / 2;
+        if (row < rows)
+            outputs->flags[row] = 1;
     }
-    return best;
+}
+
+// Ranks the two halves of a strip, and leaves their largest sums in `best`.
+INLINE void rank(bool labels, const gm_decoder *decoder, gm_columns scores, size_t strip,
+                 const gm_outputs *outputs, vdouble best[2]) {
+    const size_t ways = 2;
+    const double *offset = gm_last_int_layer(decoder->program)->offset;
+    const double *step = gm_last_int_layer(decoder->program)->step;
+    const half_vint *column = (const half_vint *)(scores.at + strip);
+    vdouble runner_up[2] = {vd_splat(-INFINITY), vd_splat(-INFINITY)}, winner[2] = {{0}};
+    vdouble sum[2], index = vd_splat(0);
+    EACH_WAY(best[way] = sums_of(column[way], offset[0], step[0]));
+    for (size_t output = 1; output < scores.width; output++) {
+        column += 2 * scores.strips;
+        EACH_WAY(sum[way] = sums_of(column[way], offset[output], step[output]));
+        index += 1;
+        if (labels)
+            EACH_WAY(winner[way] =
+                         larger(winner[way], where((vlong)(sum[way] > best[way]), index)));
+        EACH_WAY(runner_up[way] = larger(runner_up[way], smaller(sum[way], best[way])));
+        EACH_WAY(best[way] = larger(best[way], sum[way]));
+    }
+    vdouble gap[2] = {best[0] - runner_up[0], best[1] - runner_up[1]};
+    if (scores.width == 1) {
+        EACH_WAY(winner[way] = where((vlong)(best[way] > 0), vd_splat(1)));
+        EACH_WAY(gap[way] = larger(best[way], -best[way]));
+    }
+    EACH_WAY(store_ranking(decoder, winner[way], gap[way], strip * LANES + way * HALF, scores.rows,
+                           outputs));
+}
+
+// Turns a strip's scores into float sums, less `centre`.
+INLINE void scale_scores(const gm_int_layer *layer, gm_columns scores, size_t strip,
+                         const vdouble centre[2]) {
+    const size_t ways = 2;
+    const double *offset = layer->offset, *step = layer->step;
+    half_vint *column = (half_vint *)(scores.at + strip);
+    for (size_t output = 0; output < scores.width; output++, column += 2 * scores.strips) {
+        vdouble sum[2];
+        EACH_WAY(sum[way] = sums_of(column[way], offset[output], step[output]) - centre[way]);
+        EACH_WAY(column[way] = (half_vint) __builtin_convertvector(sum[way], half_vfloat));
+    }
 }
 
 static void decode_plainly(const gm_decoder *decoder, const int32_t *scores, size_t step,
@@ -106,14 +135,16 @@ void GM_ISA_SYMBOL(gm_decode_batch)(const gm_decoder *decoder, const int32_t *sc
     gm_columns columns = gm_columns_at(stride ? scratch : (void *)scores, rows, layer->width);
     if (stride)
         gm_load_columns(scores, stride * sizeof *scores, stride * sizeof *scores, &columns);
-    for (size_t first = 0; first < rows; first += HALF) {
-        vdouble best = ranks || centres ? rank(decoder, &columns, first, outputs) : vd_splat(0);
-        vdouble centre = centres ? best : vd_splat(0);
-        for (size_t output = 0; outputs->values && output < columns.width; output++) {
-            half_vint *at = (half_vint *)(columns.at + output * columns.strips) + first / HALF;
-            vdouble sums = sums_of(*at, layer->offset[output], layer->step[output]);
-            *at = (half_vint) __builtin_convertvector(sums - centre, half_vfloat);
-        }
+    for (size_t strip = 0; strip < columns.strips; strip++) {
+        vdouble best[2] = {{0}};
+        if (outputs->labels)
+            rank(true, decoder, columns, strip, outputs, best);
+        else if (ranks || centres)
+            rank(false, decoder, columns, strip, outputs, best);
+        if (!centres)
+            best[0] = best[1] = vd_splat(0);
+        if (outputs->values)
+            scale_scores(layer, columns, strip, best);
     }
     if (outputs->values)
         gm_finish_values(graph, decoder->maps_outputs, &columns, outputs->values, NULL);

@@ -31,25 +31,35 @@ void gm_load_columns(const void *rows, size_t stride, size_t readable, const gm_
                    (const char *)rows + row * stride + column * sizeof(int32_t), sizeof(int32_t));
 }
 
-static void apply_head(gm_head head, vfloat *column, size_t strips, size_t width) {
-    vfloat *end = column + width * strips, largest = *column, total = {0};
+// `ways` strips, from the one at `column`. It fetches the memory for their values meanwhile.
+INLINE void apply_head(size_t ways, gm_head head, vfloat *column, size_t strips, size_t width,
+                       const float *values) {
+    vfloat *end = column + width * strips, largest[WAYS], total[WAYS] = {{0}};
+    EACH_WAY(largest[way] = column[way]);
     for (vfloat *x = column; x < end; x += strips)
-        largest = vf_max(largest, *x);
+        EACH_WAY(largest[way] = vf_max(largest[way], x[way]));
     for (vfloat *x = column; x < end; x += strips) {
-        vfloat below = vf_sub(*x, largest), weight = vf_exp(below);
-        total = vf_add(total, weight);
-        *x = head == GM_HEAD_SOFTMAX ? weight : below;
+        vfloat weight[WAYS];
+        EACH_WAY(x[way] = weight[way] = vf_sub(x[way], largest[way]));
+        vf_exp(ways, weight);
+        EACH_WAY(__builtin_prefetch(values + way * LANES, 1, 2));
+        values += ways * LANES;
+        EACH_WAY(total[way] = vf_add(total[way], weight[way]));
+        if (head == GM_HEAD_SOFTMAX)
+            EACH_WAY(x[way] = weight[way]);
     }
     if (head == GM_HEAD_SOFTMAX) {
-        vfloat inverse = vf_divide(vf_splat(1), total);
+        EACH_WAY(total[way] = vf_divide(vf_splat(1), total[way]));
         for (vfloat *x = column; x < end; x += strips)
-            *x = vf_mul(*x, inverse);
+            EACH_WAY(x[way] = vf_mul(x[way], total[way]));
         return;
     }
-    for (size_t lane = 0; lane < LANES; lane++)
-        total[lane] = logf(total[lane]);
+    float totals[WAYS * LANES];
+    EACH_WAY(vf_store(totals + way * LANES, total[way]));
+    for (size_t row = 0; row < ways * LANES; row++)
+        totals[row] = logf(totals[row]);
     for (vfloat *x = column; x < end; x += strips)
-        *x = vf_sub(*x, total);
+        EACH_WAY(x[way] = vf_sub(x[way], vf_load(totals + way * LANES)));
 }
 
 INLINE float value_at(const gm_columns *columns, size_t row, size_t column) {
@@ -58,29 +68,38 @@ INLINE float value_at(const gm_columns *columns, size_t row, size_t column) {
     return value;
 }
 
-static void store_floats(const gm_columns *columns, float *values) {
-    size_t width = columns->width, strips = columns->strips;
+INLINE void store_quad(float *to, vint from, size_t first) {
+    VECTOR_OF(int32_t, 16) quad = {from[first], from[first + 1], from[first + 2], from[first + 3]};
+    memcpy(to, &quad, sizeof quad);
+}
+
+// Rows of fewer than four values are stored as four, in order, so that each mends the one before.
+static void store_floats(gm_columns columns, float *values) {
+    size_t width = columns.width, strips = columns.strips;
     if (width == 1) {
-        memcpy(values, columns->at, columns->rows * sizeof *values);
+        memcpy(values, columns.at, columns.rows * sizeof *values);
         return;
     }
-    size_t whole = width >= 4 ? columns->rows / LANES : 0;
+    size_t whole = columns.rows / LANES;
     for (size_t strip = 0; strip < whole; strip++)
         for (size_t next = 0; next < width; next += 4) {
-            size_t first = GM_MIN(next, width - 4);
+            size_t first = width < 4 ? 0 : GM_MIN(next, width - 4);
+            float last[4 * LANES], *strip_values = values + strip * LANES * width + first;
+            float *to = width < 4 && strip + 1 == whole ? last : strip_values;
             vint quad[4];
             UNROLL
             for (size_t column = 0; column < 4; column++)
-                quad[column] = columns->at[(first + column) * strips + strip];
+                quad[column] = columns.at[GM_MIN(first + column, width - 1) * strips + strip];
             vi_transpose_quads(quad);
             UNROLL
             for (size_t lane = 0; lane < LANES; lane++)
-                memcpy(values + (strip * LANES + lane) * width + first,
-                       (const float *)&quad[lane % 4] + lane / 4 * 4, 4 * sizeof *values);
+                store_quad(to + lane * width, quad[lane % 4], lane / 4 * 4);
+            for (size_t at = 0; to == last && at < LANES * width; at += LANES)
+                vf_store(strip_values + at, vf_load(last + at));
         }
-    for (size_t row = whole * LANES; row < columns->rows; row++)
+    for (size_t row = whole * LANES; row < columns.rows; row++)
         for (size_t column = 0; column < width; column++)
-            values[row * width + column] = value_at(columns, row, column);
+            values[row * width + column] = value_at(&columns, row, column);
 }
 
 static void store_mapped(const gm_graph *graph, const gm_columns *columns, void *values,
@@ -103,13 +122,20 @@ void gm_finish_values(const gm_graph *graph, bool mapped, const gm_columns *sums
                       uint8_t *flags) {
     vfloat *columns = (vfloat *)sums->at;
     gm_apply_function(&gm_last_layer(graph)->function, columns, sums->width * sums->strips);
-    for (size_t strip = 0; graph->head != GM_HEAD_NONE && strip < sums->strips; strip++)
-        apply_head(graph->head, columns + strip, sums->strips, sums->width);
+    if (graph->head != GM_HEAD_NONE) {
+        size_t strip = 0;
+        for (; strip + 3 <= sums->strips; strip += 3)
+            apply_head(3, graph->head, columns + strip, sums->strips, sums->width,
+                       (float *)values + strip * LANES * sums->width);
+        for (; strip < sums->strips; strip++)
+            apply_head(1, graph->head, columns + strip, sums->strips, sums->width,
+                       (float *)values + strip * LANES * sums->width);
+    }
     if (mapped || graph->value_type == GM_FLOAT64) {
         store_mapped(graph, sums, values, flags);
         return;
     }
-    store_floats(sums, values);
-    if (flags)
+    store_floats(*sums, values);
+    if (flags && graph->head != GM_HEAD_SOFTMAX)
         gm_flag_not_finite(sums, flags);
 }

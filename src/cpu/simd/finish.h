@@ -45,7 +45,7 @@ INLINE void gm_flag_not_finite(const gm_columns *floats, uint8_t *flags) {
 void gm_load_columns(const void *rows, size_t stride, size_t readable, const gm_columns *columns);
 
 // Applies the last function, the head and, if `mapped`, the output map to columns of float sums,
-// and stores the values. It sets the flag of a row with a value that is not finite, unless `flags`
-// is NULL.
+// and stores the values. Unless `flags` is NULL, it flags the rows whose finite sums give a value
+// that is not finite.
 void gm_finish_values(const gm_graph *graph, bool mapped, const gm_columns *sums, void *values,
                       uint8_t *flags);

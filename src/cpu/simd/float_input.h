@@ -18,6 +18,10 @@ typedef struct gm_float_input {
 
 gm_status gm_float_input_create(const gm_graph *graph, gm_float_input *input);
 
+INLINE bool gm_float_input_is_in_place(const gm_float_input *input, const gm_rows *rows) {
+    return input->is_identity && rows->type == GM_FLOAT32;
+}
+
 // The `count` features from `first` on of every row: in the rows themselves where they need no
 // change, and otherwise in `buffer`, which has room for twice as many, in whole vectors.
 gm_words gm_float_input_read(const gm_float_input *input, const gm_rows *rows, size_t first,

@@ -4,6 +4,7 @@
 #include "base/status.h"
 #include "cpu/network.h"
 #include "cpu/simd/finish.h"
+#include "cpu/simd/float_dots.h"
 #include "cpu/simd/float_input.h"
 #include "cpu/simd/functions.h"
 #include "model/evaluate.h"
@@ -11,7 +12,8 @@
 #include <math.h>
 
 typedef struct float_layer {
-    gm_matrix matrix;
+    gm_matrix matrix; // or else the dots
+    gm_dot_matrix dots;
     gm_column_matrix column_matrix;
     float *bias; // this and the diagonals are padded with zeros to whole vectors
     float *diagonals[GM_MAX_TERMS];
@@ -41,7 +43,8 @@ static float *tensor_at(const call *run, uint32_t tensor) {
            network->places[tensor].offset * network->batch_rows;
 }
 
-// At most MOST_CHUNK_WORDS features of a tensor. By rows, tensor 0 is never stored whole.
+// By rows, tensor 0 is never stored whole: where it is not in place, at most MOST_CHUNK_WORDS
+// features can be read.
 static gm_words read_chunk(const call *run, const gm_rows *rows, uint32_t tensor, size_t first,
                            size_t count) {
     const float_network *network = run->network;
@@ -60,17 +63,25 @@ static gm_lookahead look_past(const gm_rows *rows, size_t end, size_t chunk_word
                           GM_MIN(chunk_words, rows->columns - first) * size};
 }
 
-static void add_dense(const call *run, const gm_rows *rows, uint32_t source,
-                      const gm_matrix *matrix, gm_product product) {
+static void add_dense(const call *run, const gm_rows *rows, uint32_t source, const float_layer *own,
+                      gm_product product) {
+    size_t inputs = gm_tensor_width(run->network->graph, source), chunk = own->matrix.chunk_words;
+    if (own->dots.weights) {
+        bool whole = source || gm_float_input_is_in_place(&run->network->input, rows);
+        chunk = whole ? inputs : MOST_CHUNK_WORDS;
+    }
     bool rectify = product.rectify;
-    for (size_t first = 0; first < matrix->words; first += matrix->chunk_words) {
-        size_t words = gm_chunk_words(matrix, first);
+    for (size_t first = 0; first < inputs; first += chunk) {
+        size_t words = GM_MIN(chunk, inputs - first);
         product.first_word = first;
         product.operand = read_chunk(run, rows, source, first, words);
-        product.rectify = rectify && first + words == matrix->words;
+        product.rectify = rectify && first + words == inputs;
         if (!source && rows->count >= ROW_GROUP)
-            product.ahead = look_past(rows, first + words, matrix->chunk_words);
-        gm_multiply(matrix, &product);
+            product.ahead = look_past(rows, first + words, chunk);
+        if (own->dots.weights)
+            gm_multiply_dots(&own->dots, &product, words);
+        else
+            gm_multiply(&own->matrix, &product);
         product.start = (gm_words){product.sums, product.sum_stride};
     }
 }
@@ -107,13 +118,14 @@ static void run_layer(const call *run, const gm_rows *rows, uint32_t index, size
         .start = {(const int32_t *)own->bias, 0},
         .sums = (int32_t *)sums,
         .sum_stride = stride,
-        .rectify = hidden && !run->trace && layer->function.kind == GM_RELU && own->matrix.pieces,
+        .rectify = hidden && !run->trace && layer->function.kind == GM_RELU &&
+                   layer->terms->kind == GM_TERM_DENSE,
         .lists = (uint8_t *)run->scratch + network->lists,
     };
     // A dense term is the first, and goes last so that it can apply a ReLU.
     for (uint32_t term = layer->term_count; term-- > 0;) {
         if (layer->terms[term].kind == GM_TERM_DENSE)
-            add_dense(run, rows, layer->terms[term].source, &own->matrix, product);
+            add_dense(run, rows, layer->terms[term].source, own, product);
         else
             add_diagonal(run, rows, layer->terms[term].source, own->diagonals[term], &product);
         product.start = (gm_words){product.sums, stride};
@@ -243,6 +255,7 @@ static void free_network(gm_kernel *kernel) {
     float_network *network = (float_network *)kernel;
     for (uint32_t index = 0; network->layers && index < network->graph->layer_count; index++) {
         free(network->layers[index].matrix.pieces);
+        free(network->layers[index].dots.weights);
         free(network->layers[index].column_matrix.weights);
         free(network->layers[index].bias);
         for (size_t term = 0; term < GM_MAX_TERMS; term++)
@@ -271,7 +284,11 @@ static gm_status prepare_layer(float_network *network, const gm_layer *layer, fl
             GM_TRY(copy_padded(term->weights, layer->width, &own->diagonals[index]));
             continue;
         }
-        GM_TRY(gm_matrix_create(GM_WORD_FLOAT, term->weights, layer->width, inputs, &own->matrix));
+        if (gm_dots_pay(layer->width, inputs))
+            GM_TRY(gm_dot_matrix_create(term->weights, layer->width, inputs, &own->dots));
+        else
+            GM_TRY(
+                gm_matrix_create(GM_WORD_FLOAT, term->weights, layer->width, inputs, &own->matrix));
         if (network->by_columns)
             GM_TRY(gm_column_matrix_create(GM_WORD_FLOAT, term->weights, layer->width, inputs,
                                            &own->column_matrix));
@@ -281,7 +298,7 @@ static gm_status prepare_layer(float_network *network, const gm_layer *layer, fl
 }
 
 static gm_status prepare_network(const gm_graph *graph, float_network *network) {
-    network->by_columns = gm_columns_pay(graph, GM_WORD_FLOAT);
+    network->by_columns = gm_columns_pay(graph, GM_WORD_FLOAT, 1);
     network->layers = gm_alloc(graph->layer_count, sizeof *network->layers);
     if (!network->layers)
         return GM_OUT_OF_MEMORY();

@@ -31,27 +31,37 @@ INLINE vfloat vf_divide(vfloat a, vfloat b) {
 #endif
 }
 
-#define LEAST_EXPONENT (-87.0F) // e to a lower power is not a normal float
+// An exponential is one long chain of steps. The processor overlaps several only if they are
+// written a step at a time, so these functions take up to WAYS vectors.
+enum {
+    WAYS = 4
+};
+#define EACH_WAY(statement) UNROLL for (size_t way = 0; way < ways; way++)(statement)
 
-// Splits e^x into power * (1 + the result), where power is a power of two. |x| is at most 87.
-INLINE vfloat vf_split_exp(vfloat x, vfloat *power) {
-    // The sum has no fraction bits, and its lowest bits are the power's biased exponent.
-    vfloat rounder = vf_splat(0x1.8p23F + 127);
-    vfloat rounded = vf_fma(x, vf_splat(1.44269504F), rounder);
-    vfloat doublings = vf_sub(rounded, rounder);
-    *power = (vfloat)((vuint)rounded << 23);
-    vfloat rest = vf_fma(doublings, vf_splat(-0.693359375F), x); // ln 2 in two parts
-    rest = vf_fma(doublings, vf_splat(2.12194440e-4F), rest);
-    // Fitted to (e^r - 1 - r) / r^2 for |r| up to half of ln 2.
-    vfloat series = vf_fma(rest, vf_splat(0.00833807508F), vf_splat(0.0418725886F));
-    series = vf_fma(rest, series, vf_splat(0.16666831F));
-    series = vf_fma(rest, series, vf_splat(0.499994025F));
-    return vf_fma(vf_mul(rest, rest), series, rest);
+#define MOST_EXPONENT 87.0F // past which e^x or e^-x is not a normal float
+
+// Splits e^x into power * (1 + excess), where power is a power of two. The excess replaces x.
+INLINE void vf_split_exp(size_t ways, vfloat *x, vfloat *power) {
+    // A sum with this has no fraction bits, and its lowest bits are the power's biased exponent.
+    vfloat rounder = vf_splat(0x1.8p23F + 127), doublings[WAYS], series[WAYS];
+    EACH_WAY(power[way] = vf_fma(x[way], vf_splat(1.44269504F), rounder));
+    EACH_WAY(doublings[way] = vf_sub(power[way], rounder));
+    EACH_WAY(power[way] = (vfloat)((vuint)power[way] << 23));
+    EACH_WAY(x[way] =
+                 vf_fma(doublings[way], vf_splat(-0.693359375F), x[way])); // ln 2, in two parts
+    EACH_WAY(x[way] = vf_fma(doublings[way], vf_splat(2.12194440e-4F), x[way]));
+    // Fitted to (e^x - 1 - x) / x^2 for |x| up to half of ln 2.
+    EACH_WAY(series[way] = vf_fma(x[way], vf_splat(0.00833807508F), vf_splat(0.0418725886F)));
+    EACH_WAY(series[way] = vf_fma(x[way], series[way], vf_splat(0.16666831F)));
+    EACH_WAY(series[way] = vf_fma(x[way], series[way], vf_splat(0.499994025F)));
+    EACH_WAY(x[way] = vf_fma(vf_mul(x[way], x[way]), series[way], x[way]));
 }
 
 // For x up to 0.
-INLINE vfloat vf_exp(vfloat x) {
-    vfloat power, least = vf_splat(LEAST_EXPONENT);
-    vfloat excess = vf_split_exp(vf_max(least, x), &power);
-    return (vfloat)((vint)vf_fma(excess, power, power) & ~vf_less(x, least));
+INLINE void vf_exp(size_t ways, vfloat *x) {
+    // Here the power's exponent is 0, and so is the result.
+    vfloat vanishing = vf_splat(-88), excess[WAYS], power[WAYS];
+    EACH_WAY(excess[way] = vf_select(vf_less(x[way], vf_splat(-MOST_EXPONENT)), vanishing, x[way]));
+    vf_split_exp(ways, excess, power);
+    EACH_WAY(x[way] = vf_fma(excess[way], power[way], power[way]));
 }

@@ -34,7 +34,9 @@ typedef struct gm_packed_layer {
     gm_column_matrix column_matrix;
     gm_operand_form form;
     int16_t *zeros; // for each input, the code to skip; the bias makes up for it
-    int32_t *bias_low, *bias_high, *column_bias, *shifts, *nothing;
+    int32_t *bias_low, *bias_high, *shifts, *nothing;
+    size_t planes; // by columns, each weight goes in this many parts of a byte's range
+    int32_t *column_bias, *column_bias_high; // one for each plane of each output; one an output
     int32_t *diagonals[GM_MAX_TERMS];
 } gm_packed_layer;
 
@@ -60,6 +62,7 @@ typedef struct gm_layer_scratch {
 void gm_packed_layer_sum(const gm_packed_layer *packed, const gm_codes *sources,
                          const gm_layer_scratch *scratch, gm_lookahead ahead, const gm_sums *sums);
 
-// The same by columns, in an 8-bit program, whose sources are columns of pairs of codes.
+// The same by columns, whose sources are columns of pairs of codes. `operand` has room for a
+// source. In a 16-bit program, each output's column of low words is followed by its high ones.
 void gm_packed_layer_sum_columns(const gm_packed_layer *packed, const gm_codes *sources,
-                                 gm_fetch_cursor *ahead, vint *sums);
+                                 vint *operand, gm_fetch_cursor *ahead, vint *sums);

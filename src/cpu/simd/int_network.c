@@ -4,10 +4,9 @@
 #include "base/rows.h"
 #include "base/status.h"
 #include "cpu/decoder.h"
-#include "cpu/encode.h"
 #include "cpu/network.h"
 #include "cpu/simd/finish.h"
-#include "cpu/simd/int_layer.h"
+#include "cpu/simd/int_input.h"
 
 #define decode GM_ISA_SYMBOL(gm_decode_batch)
 
@@ -15,7 +14,7 @@ typedef struct int_network {
     gm_kernel kernel;
     const gm_program *program;
     const gm_graph *graph;
-    gm_encoder *encoder;
+    gm_int_input input;
     gm_decoder *decoder;
     gm_packed_layer *layers;
     gm_tensor_place *places;
@@ -46,7 +45,7 @@ static void rank_rows(const gm_program *program, const gm_sums *sums, const gm_o
         int64_t best = INT64_MIN, runner_up = INT64_MIN;
         uint32_t winner = 0;
         for (uint32_t output = 0; output < gm_last_int_layer(program)->width; output++) {
-            size_t at = row * sums->stride + output;
+            size_t at = row * sums->stride + output * sums->step;
             int64_t sum = sums->low[at] + (sums->high ? (int64_t)sums->high[at] * 65536 : 0);
             int64_t loser = GM_MIN(sum, best);
             runner_up = GM_MAX(runner_up, loser);
@@ -100,7 +99,7 @@ static void run_rows(const call *run, const gm_rows *rows, const gm_outputs *out
     const int_network *network = run->network;
     const gm_program *program = network->program;
     gm_codes codes = codes_of(run, 0);
-    gm_encode(network->encoder, rows, codes.at, codes.stride, outputs->flags);
+    gm_encode_rows(&network->input, rows, codes, outputs->flags);
 
     gm_layer_scratch scratch = {
         .operand = (int32_t *)(run->scratch + network->operand),
@@ -111,6 +110,7 @@ static void run_rows(const call *run, const gm_rows *rows, const gm_outputs *out
         .low = (int32_t *)(run->scratch + network->low),
         .high = program->bits == 8 ? NULL : (int32_t *)(run->scratch + network->high),
         .rows = rows->count,
+        .step = 1,
     };
     // The first layer fetches the next batch, so that its encoding does not wait for memory.
     gm_lookahead ahead = {0};
@@ -132,43 +132,40 @@ static void run_rows(const call *run, const gm_rows *rows, const gm_outputs *out
     finish_rows(run, &sums, outputs);
 }
 
-static void finish_columns(const call *run, vint *sums, const gm_outputs *outputs) {
+static void finish_columns(const call *run, const gm_sums *sums, const gm_outputs *outputs) {
     const int_network *network = run->network;
     const gm_int_layer *layer = gm_last_int_layer(network->program);
-    if (gm_program_ranks(network->program, outputs)) {
-        gm_columns columns = gm_columns_at(sums, COLUMN_ROWS, layer->width);
+    if (!gm_program_ranks(network->program, outputs)) {
+        gm_shift_score_columns(layer, sums);
+        decode(network->decoder, sums->low, 0, COLUMN_ROWS, outputs,
+               run->scratch + network->ending);
+    } else if (sums->high) {
+        rank_rows(network->program, sums, outputs);
+    } else {
+        gm_columns columns = gm_columns_at(sums->low, COLUMN_ROWS, layer->width);
         rank_columns(network->program->margins, &columns, outputs);
-        return;
     }
-    for (size_t output = 0; output < layer->width; output++) {
-        int shift = GM_MIN(layer->shift[output], 31);
-        for (size_t strip = 0; strip < COLUMN_STRIPS; strip++)
-            sums[output * COLUMN_STRIPS + strip] >>= shift;
-    }
-    decode(network->decoder, (int32_t *)sums, 0, COLUMN_ROWS, outputs,
-           run->scratch + network->ending);
 }
 
 static void run_columns(const call *run, const gm_rows *rows, const gm_outputs *outputs) {
     const int_network *network = run->network;
     const gm_program *program = network->program;
-    // An odd row's last pair ends in the next row's first code, whose weight is 0.
-    int16_t *codes = (int16_t *)(run->scratch + network->encoded);
-    gm_encode(network->encoder, rows, codes, rows->columns, outputs->flags);
-    gm_columns pairs = gm_columns_at(codes_of(run, 0).at, COLUMN_ROWS, (rows->columns + 1) / 2);
-    gm_load_columns(codes, rows->columns * sizeof *codes, GM_CACHE_LINE, &pairs);
-
-    gm_fetch_cursor ahead = gm_fetch_next_batch(rows, network->column_steps);
-    vint *sums = (vint *)(run->scratch + network->low);
+    void *operand = run->scratch + network->encoded;
+    gm_fetch_cursor ahead = gm_encode_columns(&network->input, rows, network->column_steps, operand,
+                                              (vint *)codes_of(run, 0).at, outputs->flags);
+    int32_t *low = (int32_t *)(run->scratch + network->low);
+    gm_sums sums = {low, program->bits == 8 ? NULL : low + COLUMN_ROWS, COLUMN_ROWS, 1,
+                    network->layers->planes * COLUMN_ROWS};
     for (uint32_t index = 0; index < program->layer_count; index++) {
         const gm_int_layer *layer = &program->layers[index];
         gm_codes sources[GM_MAX_TERMS];
         find_sources(run, layer, sources);
-        gm_packed_layer_sum_columns(&network->layers[index], sources, &ahead, sums);
+        gm_packed_layer_sum_columns(&network->layers[index], sources, operand, &ahead, (vint *)low);
         if (layer != gm_last_int_layer(program))
-            gm_requantise_columns(layer, sums, (vint *)codes_of(run, index + 1).at, outputs->flags);
+            gm_requantise_columns(layer, &sums, (vint *)codes_of(run, index + 1).at,
+                                  outputs->flags);
     }
-    finish_columns(run, sums, outputs);
+    finish_columns(run, &sums, outputs);
 }
 
 static void run_batch(const void *context, const gm_rows *rows, const gm_outputs *outputs,
@@ -195,7 +192,7 @@ static void free_network(gm_kernel *kernel) {
     free(network->layers);
     free(network->places);
     gm_decoder_free(network->decoder);
-    gm_encoder_free(network->encoder);
+    gm_int_input_release(&network->input);
     free(network);
 }
 
@@ -214,11 +211,11 @@ static void plan_scratch(int_network *network, size_t row_codes) {
     network->kernel.block_rows = gm_block_rows(network->graph, rows);
     size_t *bytes = &network->kernel.scratch_bytes;
     if (network->by_columns)
-        network->encoded = gm_reserve_scratch(
-            bytes, rows * network->graph->inputs * sizeof(int16_t) + GM_CACHE_LINE);
+        network->encoded =
+            gm_reserve_scratch(bytes, rows * row_codes * sizeof(int16_t) + GM_CACHE_LINE);
     network->tensors = gm_reserve_scratch(bytes, rows * row_codes * sizeof(int16_t));
-    network->low = gm_reserve_scratch(bytes, rows * sum_bytes);
-    network->high = gm_reserve_scratch(bytes, rows * high_bytes);
+    network->low = gm_reserve_scratch(bytes, rows * (sum_bytes + high_bytes));
+    network->high = network->low + rows * sum_bytes;
     network->partial = gm_reserve_scratch(bytes, rows * planes * high_bytes);
     network->operand =
         gm_reserve_scratch(bytes, rows * planes * MOST_CHUNK_WORDS * sizeof(int32_t));
@@ -230,7 +227,7 @@ static void plan_scratch(int_network *network, size_t row_codes) {
 static gm_status prepare_network(int_network *network, gm_isa isa) {
     const gm_program *program = network->program;
     network->by_columns =
-        program->bits == 8 && gm_columns_pay(network->graph, gm_program_word(program));
+        gm_columns_pay(network->graph, gm_program_word(program), program->bits / 8);
     network->layers = gm_alloc(program->layer_count, sizeof *network->layers);
     if (!network->layers)
         return GM_OUT_OF_MEMORY();
@@ -239,7 +236,7 @@ static gm_status prepare_network(int_network *network, gm_isa isa) {
             gm_packed_layer_create(program, index, network->by_columns, &network->layers[index]));
         network->column_steps += gm_column_steps(&network->layers[index].column_matrix);
     }
-    GM_TRY(gm_encoder_create(&program->input, isa, &network->encoder));
+    GM_TRY(gm_int_input_create(&program->input, isa, &network->input));
     GM_TRY(gm_decoder_create(program, network->graph, isa, &network->decoder));
     size_t row_codes = 0;
     GM_TRY(gm_place_tensors(network->graph, 0, program->layer_count - 1, CODE_LANES,

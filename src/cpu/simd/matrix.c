@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: Apache-2.0
 // Lays weights out for product.c.
 #include "base/status.h"
-#include "cpu/simd/product.h"
+#include "cpu/simd/float_dots.h"
 
 #define PIECE_BYTES (24 * 1024)
-#define MOST_COLUMN_WIDTH 1024
 #define MOST_COLUMN_WEIGHTS 32768
 
 // The fewest parts of at most `most`, made about equal in multiples of `unit`.
@@ -89,22 +88,25 @@ gm_status gm_column_matrix_create(gm_word word, const void *weights, size_t outp
 }
 
 // Costs are in vector multiplications for LANES rows. Transposing a word costs about three.
-bool gm_columns_pay(const gm_graph *graph, gm_word row_word) {
+bool gm_columns_pay(const gm_graph *graph, gm_word word, size_t planes) {
     if (graph->inputs > MOST_COLUMN_WIDTH || gm_graph_weights(graph) > MOST_COLUMN_WEIGHTS)
         return false;
-    size_t per_word = row_word == GM_WORD_FLOAT ? 1 : 2;
-    size_t by_columns = 3 * graph->inputs / per_word, by_rows = 3 * gm_graph_outputs(graph);
+    size_t per_word = gm_word_inputs(word), overhead = word == GM_WORD_FLOAT ? 6 : 10;
+    size_t by_columns = 3 * graph->inputs / GM_MIN(per_word, 2);
+    size_t by_rows = 3 * gm_graph_outputs(graph);
     for (const gm_layer *layer = graph->layers; layer <= gm_last_layer(graph); layer++) {
         if (layer->width > MOST_COLUMN_WIDTH)
             return false;
         uint32_t source = layer->terms[0].source;
         size_t inputs = layer->terms[0].kind == GM_TERM_DENSE ? gm_tensor_width(graph, source) : 0;
-        size_t lanes = gm_round_up(layer->width, LANES);
-        size_t words = gm_divide_up(inputs, gm_word_inputs(row_word));
+        size_t lanes = gm_round_up(layer->width, LANES), words = gm_divide_up(inputs, per_word);
         bool sparse = lanes >= 8 * LANES && words >= 64 &&
                       (!source || graph->layers[source - 1].function.kind == GM_RELU);
-        by_columns += (gm_divide_up(inputs, per_word) + 2) * layer->width;
-        by_rows += ((sparse ? words * 3 / 4 : words) + 6) * lanes;
+        by_columns += planes * (words + 2) * layer->width;
+        if (word == GM_WORD_FLOAT && gm_dots_pay(layer->width, inputs))
+            by_rows += (words + 12 * LANES) * layer->width;
+        else
+            by_rows += planes * ((sparse ? words * 3 / 4 : words) + overhead) * lanes;
     }
     return by_columns <= by_rows;
 }

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: Apache-2.0
 // Walks a matrix piece by piece, and chooses the loop for each.
+#include "cpu/network.h"
 #include "cpu/simd/product_pieces.h"
 
 static const gm_product_loops *const loops_for[] = {
@@ -45,6 +46,7 @@ static size_t list_words(const gm_product *product, size_t words, size_t first_r
             end = append_places(end, vi_load(operand + at), at);
         if (at < words)
             end = append_places(end, vi_load_first(operand + at, words - at), at);
+        *end = 0; // a place that exists, even after an empty list
         list[0] = (uint8_t)(end - list - 1);
         total += list[0];
     }
@@ -81,13 +83,12 @@ void gm_multiply(const gm_matrix *matrix, const gm_product *product) {
     size_t tiled = lists_pay(matrix, product, words) ? 0 : rows - rows % ROW_GROUP;
     list_words(product, words, tiled, 1);
 
-    bool one_piece = words == matrix->words && matrix->vectors == matrix->panel_vectors;
     gm_piece piece = {
         .weights = (const vint *)matrix->pieces + product->first_word * matrix->vectors,
         .words = words,
         .ahead = product->ahead,
     };
-    if (!one_piece && rows >= ROW_GROUP)
+    if (matrix->words * matrix->vectors * VECTOR_BYTES > GM_NEAR_WEIGHT_BYTES && rows >= ROW_GROUP)
         piece.next_bytes = gm_divide_up(words * matrix->panel_vectors * VECTOR_BYTES, rows);
     for (size_t vector = 0; vector < matrix->vectors; vector += matrix->panel_vectors) {
         piece.vectors = GM_MIN(matrix->panel_vectors, matrix->vectors - vector);

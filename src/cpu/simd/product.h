@@ -90,10 +90,11 @@ enum {
     COLUMN_STRIPS = 6,
     COLUMN_ROWS = COLUMN_STRIPS * LANES,
     OUTPUT_GROUP = 6,
+    MOST_COLUMN_WIDTH = 500, // of any tensor
 };
 
 typedef struct gm_column_matrix {
-    gm_word word; // not quads
+    gm_word word;
     size_t words, outputs;
     int32_t *weights; // [group][word][output]; release with free
 } gm_column_matrix;
@@ -118,8 +119,9 @@ typedef struct gm_column_product {
 
 void gm_multiply_columns(const gm_column_product *product);
 
-// Whether the whole network runs faster by columns than by rows of these words.
-bool gm_columns_pay(const gm_graph *graph, gm_word row_word);
+// Whether the whole network runs faster by columns than by rows, where each product of these words
+// takes `planes` multiplications.
+bool gm_columns_pay(const gm_graph *graph, gm_word word, size_t planes);
 
 // The next group's outputs. The last two share theirs, since small groups are slower.
 INLINE size_t gm_output_group(size_t left) {

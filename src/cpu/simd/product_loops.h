@@ -4,6 +4,7 @@
 //   vword                        a vector of words, or of their sums
 //   load_vector, load_word       a vector of words to multiply, and one word in every lane
 //   accumulate, add, rectify     on sums
+//   accumulate_column            like accumulate, where the word is the weight; optional
 //
 // and then its gm_product_loops as PRODUCT_LOOPS.
 #pragma once
@@ -17,6 +18,16 @@ enum {
     MOST_SUMS = VECTOR_REGISTERS * 3 / 4
 };
 
+#if !defined(accumulate_column)
+#define accumulate_column accumulate
+#endif
+
+INLINE vword multiply_add(bool by_columns, vword sums, vword word, vword vector) {
+    if (by_columns)
+        return accumulate_column(sums, word, vector);
+    return accumulate(sums, word, vector);
+}
+
 INLINE vword load_sums(const void *from) {
     vword sums;
     memcpy(&sums, from, sizeof sums);
@@ -24,16 +35,17 @@ INLINE vword load_sums(const void *from) {
 }
 
 // The same word in every lane, from `height` places `step` apart, times `width` vectors.
-INLINE void add_step(size_t height, size_t width, const int32_t *words, size_t step,
-                     const vint *vectors, vword *sums) {
+INLINE void add_step(bool by_columns, size_t height, size_t width, const int32_t *words,
+                     size_t step, const vint *vectors, vword *sums) {
     if (height <= 2) {
         vword first = load_word(words), second = load_word(words + (height - 1) * step);
         UNROLL
         for (size_t across = 0; across < width; across++) {
             vword vector = load_vector(vectors + across);
-            sums[across] = accumulate(sums[across], first, vector);
+            sums[across] = multiply_add(by_columns, sums[across], first, vector);
             if (height == 2)
-                sums[width + across] = accumulate(sums[width + across], second, vector);
+                sums[width + across] =
+                    multiply_add(by_columns, sums[width + across], second, vector);
         }
         return;
     }
@@ -47,7 +59,7 @@ INLINE void add_step(size_t height, size_t width, const int32_t *words, size_t s
         UNROLL
         for (size_t across = 0; across < width; across++)
             sums[down * width + across] =
-                accumulate(sums[down * width + across], word, held[across]);
+                multiply_add(by_columns, sums[down * width + across], word, held[across]);
     }
 }
 
@@ -79,7 +91,7 @@ INLINE void multiply_tile(size_t height, size_t width, const gm_product *product
     const int32_t *operand = product->operand.at + row * stride, *end = operand + piece->words;
     const vint *weights = piece->weights + vector;
     do {
-        add_step(height, width, operand, stride, weights, sums);
+        add_step(false, height, width, operand, stride, weights, sums);
         weights += step;
     } while (++operand < end);
     store_sums(height, width, sums, product->rectify,
@@ -110,7 +122,7 @@ INLINE void add_listed(size_t width, const int32_t *operand, const uint8_t *list
     const uint8_t *place = list + 1, *end = place + list[0];
     if (width > 4) {
         for (; place < end; place++)
-            add_step(1, width, operand + *place, 0, weights + *place * width, sums);
+            add_step(false, 1, width, operand + *place, 0, weights + *place * width, sums);
         return;
     }
     // A second set of sums hides the latency. An odd word is taken without a branch: even an empty
@@ -119,10 +131,10 @@ INLINE void add_listed(size_t width, const int32_t *operand, const uint8_t *list
     vword more[4] = {{0}};
     bool odd = list[0] & 1;
     const int32_t *const firsts[] = {&nothing, operand + *place};
-    add_step(1, width, firsts[odd], 0, weights + *place * width, more);
+    add_step(false, 1, width, firsts[odd], 0, weights + *place * width, more);
     for (place += odd; place < end; place += 2) {
-        add_step(1, width, operand + place[0], 0, weights + place[0] * width, sums);
-        add_step(1, width, operand + place[1], 0, weights + place[1] * width, more);
+        add_step(false, 1, width, operand + place[0], 0, weights + place[0] * width, sums);
+        add_step(false, 1, width, operand + place[1], 0, weights + place[1] * width, more);
     }
     UNROLL
     for (size_t across = 0; across < width; across++)
@@ -149,7 +161,9 @@ INLINE void multiply_lists(size_t width, const gm_product *product, const gm_pie
 #define EACH_PANEL_WIDTH(X) X(1) X(2) X(3) X(4) X(5) X(6) X(7) X(8)
 #define LISTS(width)                                                                               \
     LOOP void lists_##width(const gm_product *product, const gm_piece *piece, size_t first_row) {  \
-        multiply_lists(width, product, piece, first_row);                                          \
+        gm_product own_product = *product; /* no store to the sums can change these copies */      \
+        gm_piece own_piece = *piece;                                                               \
+        multiply_lists(width, &own_product, &own_piece, first_row);                                \
     }
 EACH_PANEL_WIDTH(LISTS)
 
@@ -172,7 +186,7 @@ INLINE void multiply_columns(size_t height, const gm_column_product *product, si
         const int32_t *weights = group;
         do {
             __builtin_prefetch(ahead += ahead_step);
-            add_step(height, width, weights, 1, operand, sums);
+            add_step(true, height, width, weights, 1, operand, sums);
             operand += COLUMN_STRIPS;
         } while ((weights += height) < end);
         store_sums(height, width, sums, product->rectify,

@@ -36,5 +36,6 @@ INLINE void gm_fetch_for_row(const gm_piece *piece, size_t row) {
     const char *next = (const char *)(piece->weights + piece->words * piece->vectors);
     gm_fetch(next + row * piece->next_bytes, piece->next_bytes);
     if (piece->ahead.bytes)
-        gm_fetch(piece->ahead.at + row * piece->ahead.stride, piece->ahead.bytes);
+        gm_fetch(piece->ahead.at + row * piece->ahead.stride,
+                 piece->ahead.bytes + GM_CACHE_LINE - 1);
 }

@@ -10,6 +10,8 @@ INLINE vint accumulate(vint sums, vint word, vint vector) {
     return sums;
 }
 
+#define accumulate_column(sums, word, vector) accumulate(sums, vector, word)
+
 #include "cpu/simd/product_loops.h"
 
 const gm_product_loops gm_quad_loops = PRODUCT_LOOPS;
