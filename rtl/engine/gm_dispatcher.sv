@@ -11,7 +11,9 @@ module gm_dispatcher #(
     parameter int WEIGHT_WORDS = 8192,
     parameter int PARAM_TILES = 2048,
     parameter int TABLE_SLOTS = 4,
-    parameter int RUNS_NETWORKS = 1
+    parameter int RUNS_NETWORKS = 1,
+    parameter int HAS_SUMS = 1,
+    parameter int HAS_PERCEPTRON = 1
 ) (
     input wire clk,
     input wire rst,
@@ -42,12 +44,17 @@ module gm_dispatcher #(
     output logic prepare_o,  // the cycle before start_o
     output logic start_o,
     output logic fed_o,
+    output logic starts_sums_o,  // with neither of these, the array starts
+    output logic starts_perceptron_o,
     output logic [gm_protocol_pkg::RUN_BITS-1:0] run_o,
     output logic feed_valid_o,
     output logic feed_ended_o,
     input wire feed_ready_i,
     input wire feed_busy_i,
-    input wire feed_starved_i
+    input wire feed_starved_i,
+
+    output logic to_perceptron_o,
+    input  wire  perceptron_ready_i
 );
   `include "gm_headers.svh"
 
@@ -81,10 +88,12 @@ module gm_dispatcher #(
 
   // What the header says, worked out in DECODE and MEASURE.
   logic has_magic_q, has_payload_q, has_reply_q, is_identify_q, is_counters_q, is_loopback_q;
+  logic is_sums_q, is_perceptron_q;
   logic is_run_q, is_weights_q, is_params_q, is_table_q, too_long_q, out_of_range_q;
   logic [25:0] load_end_q;
   wire in_bytes = NETWORKS && head.op == 8'(gm_protocol_pkg::OP_LOAD_BYTE_WEIGHTS);
   wire is_query = is_identify_q || is_counters_q;
+  wire is_start = is_run_q || is_sums_q || is_perceptron_q;
   wire is_load = is_weights_q || is_params_q || is_table_q;
   always_ff @(posedge clk) begin
     has_magic_q <= head.magic == 32'(gm_protocol_pkg::MAGIC);
@@ -94,7 +103,10 @@ module gm_dispatcher #(
     is_counters_q <= head.op == 8'(gm_protocol_pkg::OP_COUNTERS);
     is_loopback_q <= head.op == 8'(gm_protocol_pkg::OP_LOOPBACK);
     is_run_q <= head.op == 8'(gm_protocol_pkg::OP_RUN) &&
-                (NETWORKS || run.result == 2'(gm_protocol_pkg::RESULT_LABELS));
+                (NETWORKS || run.result == 2'(gm_protocol_pkg::RESULT_LABELS)) &&
+                (HAS_SUMS != 0 || !run.adds);
+    is_sums_q <= HAS_SUMS != 0 && head.op == 8'(gm_protocol_pkg::OP_READ_SUMS);
+    is_perceptron_q <= HAS_PERCEPTRON != 0 && head.op == 8'(gm_protocol_pkg::OP_PERCEPTRON);
     is_weights_q <= head.op == 8'(gm_protocol_pkg::OP_LOAD_WEIGHTS) || in_bytes;
     is_params_q <= head.op == 8'(gm_protocol_pkg::OP_LOAD_PARAMS);
     is_table_q <= NETWORKS && head.op == 8'(gm_protocol_pkg::OP_LOAD_TABLE);
@@ -114,12 +126,12 @@ module gm_dispatcher #(
   // Which way payload goes. All are low outside PAYLOAD, but takes_all_q is high in HEADER too.
   logic to_weights_q, to_params_q, to_table_q, to_feeder_q, to_loop_q, takes_all_q;
   logic last_entry;
-  wire known = is_query || is_loopback_q || is_run_q || is_load;
+  wire known = is_query || is_loopback_q || is_start || is_load;
   wire accepted = status_q == 3'(gm_protocol_pkg::STATUS_OK);
   wire took = block_valid_i && block_ready_o;
 
   assign block_ready_o = takes_all_q || (to_table_q && last_entry) || (to_loop_q && room_i) ||
-                         (to_feeder_q && (feed_ready_i || !feed_busy_i));
+                         (to_feeder_q && (feed_ready_i || !feed_busy_i)) || perceptron_ready_i;
   assign header_o = state_q == HEADER && block_valid_i;
   assign feed_valid_o = to_feeder_q && block_valid_i;
   assign load_weights_o = to_weights_q && block_valid_i;
@@ -144,8 +156,8 @@ module gm_dispatcher #(
                     !known ? 3'(gm_protocol_pkg::STATUS_BAD_OP) :
                     is_load && out_of_range_q ? 3'(gm_protocol_pkg::STATUS_OUT_OF_RANGE) :
                     3'(gm_protocol_pkg::STATUS_OK);
-        runs_q <= has_magic_q && is_run_q;
-        replies_q <= !has_magic_q ? !lost_q : is_load ? out_of_range_q : !is_run_q || has_reply_q;
+        runs_q <= has_magic_q && is_start;
+        replies_q <= !has_magic_q ? !lost_q : is_load ? out_of_range_q : !is_start || has_reply_q;
         waits_q <= !has_magic_q || !is_load || out_of_range_q || load.after_run;
         takes_payload_q <= has_magic_q && has_payload_q;
         lost_q <= !has_magic_q;
@@ -165,14 +177,16 @@ module gm_dispatcher #(
         to_table_q <= takes_payload_q && accepted && is_table_q;
         to_loop_q <= takes_payload_q && is_loopback_q;
         to_feeder_q <= takes_payload_q && is_run_q;
-        takes_all_q <= !takes_payload_q || !(is_loopback_q || is_run_q || (accepted && is_table_q));
+        to_perceptron_o <= takes_payload_q && is_perceptron_q;
+        takes_all_q <= !takes_payload_q ||
+                       !(is_loopback_q || is_run_q || is_perceptron_q || (accepted && is_table_q));
       end
       PAYLOAD:
       if (took && last_block_q) begin
         state_q <= to_feeder_q ? FED : HEADER;
         takes_all_q <= !to_feeder_q;
         feed_ended_o <= to_feeder_q;
-        {to_weights_q, to_params_q, to_table_q, to_loop_q, to_feeder_q} <= '0;
+        {to_weights_q, to_params_q, to_table_q, to_loop_q, to_feeder_q, to_perceptron_o} <= '0;
       end
       default:
       if (!feed_busy_i) begin
@@ -187,7 +201,7 @@ module gm_dispatcher #(
       state_q <= HEADER;
       takes_all_q <= 1'b1;
       {lost_q, feed_ended_o, reply_o, prepare_o, start_o} <= '0;
-      {to_weights_q, to_params_q, to_table_q, to_loop_q, to_feeder_q} <= '0;
+      {to_weights_q, to_params_q, to_table_q, to_loop_q, to_feeder_q, to_perceptron_o} <= '0;
     end
   end
 
@@ -203,7 +217,9 @@ module gm_dispatcher #(
     end
     if (state_q == WAIT && runs_q && idle_i) begin
       run_o <= run;
-      fed_o <= has_payload_q;
+      fed_o <= has_payload_q && is_run_q;
+      starts_sums_o <= is_sums_q;
+      starts_perceptron_o <= is_perceptron_q;
     end
   end
 
@@ -211,7 +227,7 @@ module gm_dispatcher #(
   assign reply.op = head.op;
   assign reply.status = 8'(status_q);
   assign reply.sequence_number = head.sequence_number;
-  assign reply.blocks = !accepted || is_query ? '0 : is_run_q ? 32'(run.reply_blocks) : head.blocks;
+  assign reply.blocks = !accepted || is_query ? '0 : is_start ? 32'(run.reply_blocks) : head.blocks;
   assign reply_head_o = reply;
   assign reply_last_o = !accepted || is_query || (is_loopback_q && !has_payload_q);
   always_ff @(posedge clk) begin

@@ -10,6 +10,8 @@ module gm_engine #(
     parameter int PARAM_TILES = 2048,  // of 8 outputs
     parameter int ROW_WORDS = 8192,  // of 8 columns a lane
     parameter int TABLE_SLOTS = 4,
+    parameter int SUM_WORDS = 1024,  // of 8 columns of one cluster; 0 leaves out the cluster sums
+    parameter int PERCEPTRON_INPUTS = 8192,  // of all outputs together; 0 leaves it out
     parameter int RUNS_NETWORKS = 1,  // 0 leaves out all that K-means does not need
     parameter int DSP48E2_CASCADE = 1,  // 0 on every family but UltraScale
     parameter int CLOCK_KHZ = 300000  // only reported
@@ -48,6 +50,12 @@ module gm_engine #(
     if (!is_power_of_two_in(TABLE_SLOTS, 1, 8)) begin : g_bad_tables
       gm_error_TABLE_SLOTS_must_be_1_2_4_or_8 u_error ();
     end
+    if (SUM_WORDS != 0 && !is_power_of_two_in(SUM_WORDS, 4, 4096)) begin : g_bad_sums
+      gm_error_SUM_WORDS_must_be_0_or_a_power_of_two_from_4_to_4096 u_error ();
+    end
+    if (PERCEPTRON_INPUTS != 0 && !is_power_of_two_in(PERCEPTRON_INPUTS, 16, 16384)) begin : g_bad_inputs
+      gm_error_PERCEPTRON_INPUTS_must_be_0_or_a_power_of_two_from_16_to_16384 u_error ();
+    end
   endgenerate
 
   logic gathered_valid, block_valid, block_ready;
@@ -84,12 +92,15 @@ module gm_engine #(
   logic [11:0] table_address;
   logic [31:0] table_entry;
   logic prepare, start, fed, feed_valid, feed_ended, feed_ready, feed_busy, feed_starved;
+  logic starts_sums, starts_perceptron, to_perceptron, perceptron_ready;
   run_t run;
   gm_dispatcher #(
       .WEIGHT_WORDS (WEIGHT_WORDS),
       .PARAM_TILES  (PARAM_TILES),
       .TABLE_SLOTS  (TABLE_SLOTS),
-      .RUNS_NETWORKS(RUNS_NETWORKS)
+      .RUNS_NETWORKS(RUNS_NETWORKS),
+      .HAS_SUMS(SUM_WORDS),
+      .HAS_PERCEPTRON(PERCEPTRON_INPUTS)
   ) u_dispatcher (
       .clk(clk),
       .rst(rst),
@@ -116,12 +127,16 @@ module gm_engine #(
       .prepare_o(prepare),
       .start_o(start),
       .fed_o(fed),
+      .starts_sums_o(starts_sums),
+      .starts_perceptron_o(starts_perceptron),
       .run_o(run),
       .feed_valid_o(feed_valid),
       .feed_ended_o(feed_ended),
       .feed_ready_i(feed_ready),
       .feed_busy_i(feed_busy),
-      .feed_starved_i(feed_starved)
+      .feed_starved_i(feed_starved),
+      .to_perceptron_o(to_perceptron),
+      .perceptron_ready_i(perceptron_ready)
   );
 
   logic feed, group_loaded, group_freed, store_soon;
@@ -153,7 +168,7 @@ module gm_engine #(
   gm_sequencer u_sequencer (
       .clk(clk),
       .rst(rst),
-      .start_i(start),
+      .start_i(start && !starts_sums && !starts_perceptron),
       .run_i(run),
       .fed_i(fed),
       .group_loaded_i(group_loaded),
@@ -165,8 +180,8 @@ module gm_engine #(
       .step_o(step)
   );
 
-  logic entry_valid;
-  logic [2*LANES*32-1:0] entry;
+  logic array_entry_valid;
+  logic [2*LANES*32-1:0] array_entry;
   gm_datapath #(
       .LANES(LANES),
       .WEIGHT_WORDS(WEIGHT_WORDS),
@@ -194,27 +209,54 @@ module gm_engine #(
       .group_freed_o(group_freed),
       .step_valid_i(step_valid),
       .step_i(step),
-      .entry_valid_o(entry_valid),
-      .entry_o(entry)
+      .entry_valid_o(array_entry_valid),
+      .entry_o(array_entry)
   );
 
-  logic packing, result, result_last;
+  logic packing, training, entry_valid;
+  logic [2*LANES*32-1:0] entry;
+  logic [1:0] entry_units_log2;
+  gm_trainers #(
+      .LANES(LANES),
+      .SUM_WORDS(SUM_WORDS),
+      .PERCEPTRON_INPUTS(PERCEPTRON_INPUTS)
+  ) u_trainers (
+      .clk(clk),
+      .rst(rst),
+      .start_i(start),
+      .starts_sums_i(starts_sums),
+      .starts_perceptron_i(starts_perceptron),
+      .run_i(run),
+      .room_i(room),
+      .packing_i(packing),
+      .busy_o(training),
+      .feed_i(feed),
+      .feed_word_i(feed_word),
+      .payload_i(to_perceptron),
+      .block_valid_i(block_valid),
+      .block_ready_o(perceptron_ready),
+      .block_i(block),
+      .array_entry_valid_i(array_entry_valid),
+      .array_entry_i(array_entry),
+      .entry_valid_o(entry_valid),
+      .entry_o(entry),
+      .entry_units_log2_o(entry_units_log2)
+  );
+
+  logic result, result_last;
   logic [BLOCK_BITS-1:0] result_block;
   logic [5:0] in_flight_q;
   logic run_over_q;
-  logic [1:0] entry_units_log2_q;
   wire ranks = run.result == 2'(gm_protocol_pkg::RESULT_LABELS);
   // A run is over once its last step has left the pipeline. Waiting for that between runs is what
   // lets every stage read the run's settings straight from one register.
   always_ff @(posedge clk) begin
-    if (prepare || start || running)
+    if (prepare || start || running || training)
       in_flight_q <= ranks ? 6'(gm_timing_pkg::RANKING_DONE) : 6'(gm_timing_pkg::DRAINING_DONE);
     else if (in_flight_q != '0) in_flight_q <= in_flight_q - 1'b1;
     if (rst) in_flight_q <= '0;
     run_over_q <= in_flight_q == '0 && !prepare;
     idle_q <= run_over_q && !prepare && !packing;
-    entry_units_log2_q <= {1'b0, run.format[1]} +
-                          (ranks && !run.label_bytes_log2[1] ? run.label_bytes_log2 : 2'd2);
   end
   gm_packer #(
       .LANES(LANES)
@@ -223,7 +265,7 @@ module gm_engine #(
       .rst(rst),
       .start_i(start),
       .blocks_i(run.reply_blocks),
-      .entry_units_log2_i(entry_units_log2_q),
+      .entry_units_log2_i(entry_units_log2),
       .run_over_i(run_over_q),
       .room_i(room),
       .entry_valid_i(entry_valid),
@@ -256,10 +298,12 @@ module gm_engine #(
   assign shape.param_tiles = 32'(PARAM_TILES);
   assign shape.row_words = 32'(ROW_WORDS);
   assign shape.weight_words = 32'(WEIGHT_WORDS);
+  assign shape.sum_words = 16'(SUM_WORDS);
+  assign shape.perceptron_words = 16'(PERCEPTRON_INPUTS / gm_protocol_pkg::PERCEPTRON_COLUMNS);
   assign shape.clock_khz = 32'(CLOCK_KHZ);
 
-  // An entry of 8 * LANES bytes may come in every cycle that a step is in flight, and for 6 more.
-  localparam int BLOCKS_IN_FLIGHT = (gm_timing_pkg::DRAINING_DONE + 6) * LANES / 8 + 1;
+  // An entry of 8 * LANES bytes may come in every cycle that a step is in flight, and for 7 more.
+  localparam int BLOCKS_IN_FLIGHT = (gm_timing_pkg::DRAINING_DONE + 7) * LANES / 8 + 1;
   gm_replier #(
       .STREAM_BITS(STREAM_BITS),
       .SLACK(BLOCKS_IN_FLIGHT)
@@ -269,7 +313,7 @@ module gm_engine #(
       .room_o(room),
       .header_i(reply),
       .header_last_i(reply_last),
-      .header_block_i(BLOCK_BITS'({reply_shape ? shape : reply_counters ? counters : 192'b0, reply_head})),
+      .header_block_i(BLOCK_BITS'({reply_shape ? shape : reply_counters ? 224'(counters) : 224'b0, reply_head})),
       .loop_i(loop),
       .loop_last_i(loop_last),
       .loop_block_i(block),

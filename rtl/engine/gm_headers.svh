@@ -18,8 +18,12 @@ typedef struct packed {
   logic [23:0] address;
 } load_t;
 
+// Every packet that starts a unit has reply_blocks in the same place.
 typedef struct packed {
-  logic [23:0] reply_blocks;
+  logic [0:0] adds;
+  logic [7:0] sums_page;
+  logic [15:0] clusters;
+
   logic [23:0] groups_less_1;
   logic [7:0] first_group;
   logic [15:0] tiles_less_1;
@@ -61,9 +65,26 @@ typedef struct packed {
   logic [0:0] holds_sums;
   logic [0:0] resumes_rank;
   logic [0:0] holds_rank;
+  logic [23:0] reply_blocks;
 } run_t;
 
 typedef struct packed {
+  logic [15:0] words_less_1;
+  logic [23:0] reply_blocks;
+} sums_t;
+
+typedef struct packed {
+  logic [5:0] shift;
+  logic [15:0] first_class;
+  logic [11:0] outputs_less_1;
+  logic [11:0] words_less_1;
+  logic [2:0] action;
+  logic [23:0] reply_blocks;
+} perceptron_t;
+
+typedef struct packed {
+  logic [15:0] perceptron_words;
+  logic [15:0] sum_words;
   logic [31:0] clock_khz;
   logic [31:0] weight_words;
   logic [31:0] row_words;

@@ -31,6 +31,8 @@ package gm_protocol_pkg;
   localparam int OP_LOAD_PARAMS = 6;
   localparam int OP_LOAD_TABLE = 7;
   localparam int OP_RUN = 8;
+  localparam int OP_READ_SUMS = 9;
+  localparam int OP_PERCEPTRON = 10;
 
   localparam int STATUS_OK = 0;
   localparam int STATUS_BAD_MAGIC = 1;
@@ -49,11 +51,33 @@ package gm_protocol_pkg;
   localparam int RESULT_SCORES = 2;
   localparam int RESULT_CODES = 3;
 
+  // Cluster sums are read back before this many groups have been added, and then none overflows.
+  localparam int SUM_GROUPS_LOG2 = 16;
+  // Words of rows that can wait for their labels. The pipeline holds some beyond a run's window.
+  localparam int SUM_QUEUE_WORDS = 512;
+  localparam int SUM_WINDOW_WORDS = 480;
+
+  // src/learn/perceptron_program.h defines the perceptron's arithmetic.
+  localparam int ACTION_LOAD_CURVE = 0;
+  localparam int ACTION_LOAD_WEIGHTS = 1;
+  localparam int ACTION_TRAIN = 2;
+  localparam int ACTION_READ_WEIGHTS = 3;
+  localparam int ACTION_READ_LOSS = 4;
+  localparam int PERCEPTRON_COLUMNS = 4;
+  localparam int ROUND_ROWS = 256;
+  // The marks on a word of a training row.
+  localparam int MARK_PRESENT = 1;
+  localparam int MARK_ENDS_ROW = 2;
+  localparam int MARK_ENDS_ROUND = 4;
+  localparam int MARK_ENDS_BATCH = 8;
+
   // The sizes of the structs in gm_headers.svh, for ports.
   localparam int HEAD_BITS = 96;
   localparam int LOAD_BITS = 25;
-  localparam int RUN_BITS = 324;
-  localparam int SHAPE_BITS = 192;
+  localparam int RUN_BITS = 349;
+  localparam int READ_SUMS_BITS = 40;
+  localparam int PERCEPTRON_BITS = 73;
+  localparam int SHAPE_BITS = 224;
   localparam int COUNTERS_BITS = 192;
   /* verilator lint_on UNUSEDPARAM */
 endpackage

@@ -34,7 +34,7 @@ module gm_sequencer (
   logic in_b_q, last_word_q, last_segment_q, last_tile_q, last_group_q;
   logic tile_start_q, first_tile_q, needs_group_q;
   logic one_a_word_q, one_b_word_q, one_tile_q, drains_q;
-  logic [gm_protocol_pkg::TILE-2:0] draining_q;
+  logic [gm_protocol_pkg::TILE-2:0] draining_q, last_drain_q;
 
   wire tile_end = last_word_q && last_segment_q;
   wire group_end = tile_end && last_tile_q;
@@ -60,6 +60,9 @@ module gm_sequencer (
     one_b_word_q <= run.b_words_less_1 == '0;
     one_tile_q   <= run.tiles_less_1 == '0;
     drains_q     <= run.result != 2'(gm_protocol_pkg::RESULT_LABELS);
+    // A reply leaves out the outputs past the layer's end, so they take no time.
+    last_drain_q <= run.result == 2'(gm_protocol_pkg::RESULT_STORE) ? '1 :
+                    {(gm_protocol_pkg::TILE - 1) {1'b1}} >> ~run.last_outputs_less_1;
   end
 
   // Each "last" flag is worked out a step ahead, so that `step` hangs on registers alone.
@@ -94,7 +97,7 @@ module gm_sequencer (
         store_base_q <= running_o ? store_base_q + run.store_stride : run.store_address;
       end
     end
-    draining_q <= step && tile_end && drains_q ? '1 : draining_q >> 1;
+    draining_q <= !(step && tile_end && drains_q) ? draining_q >> 1 : last_tile_q ? last_drain_q : '1;
     running_o <= start_i || (running_o && !(step && group_end && last_group_q));
     valid_o <= step;
     input_stall_o <= running_o && !has_rows;

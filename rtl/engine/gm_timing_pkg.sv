@@ -25,8 +25,15 @@ package gm_timing_pkg;
   localparam int CODES = SELECTED + 10;
 
   // When a step's last result has reached the packer or row memory.
-  localparam int RANKING_DONE = LABELS + 2;
-  localparam int DRAINING_DONE = CODES + TILE + 1;
+  localparam int RANKING_DONE = LABELS + 3;
+  localparam int DRAINING_DONE = CODES + TILE + 2;
+
+  // The perceptron's, in cycles after gm_perceptron_walk puts out a row's or a word's last step.
+  /* verilator lint_off UNUSEDPARAM */
+  localparam int NEURON_SUM = 8;
+  localparam int STEP_STORED = NEURON_SUM + 8;
+  localparam int WEIGHTS_STORED = 7;
+  /* verilator lint_on UNUSEDPARAM */
 endpackage
 
 `default_nettype wire

@@ -8,7 +8,8 @@
 // The parameters of rtl/engine/gm_engine.sv.
 typedef struct gm_engine_shape {
     const char *name; // of its simulator module
-    unsigned lanes, stream_bits, weight_words, param_tiles, row_words, table_slots, clock_khz;
+    unsigned lanes, stream_bits, weight_words, param_tiles, row_words, table_slots;
+    unsigned sum_words, perceptron_inputs, clock_khz;
 } gm_engine_shape;
 
 typedef enum gm_shell {

@@ -129,6 +129,9 @@ static void pack_groups(group_work *work, size_t group, size_t groups, unsigned 
         batch.groups = GM_MIN(codec->batch_groups, end - group);
         size_t rows = rows_in(work->chunk, group, batch.groups);
         encode(work->chunk, group * layout->group_rows, rows, codes, width);
+        for (size_t row = 0; work->chunk->blanks_flagged && row < rows; row++)
+            if (work->chunk->flags[group * layout->group_rows + row])
+                memset(codes + row * width, 0, width * sizeof *codes);
         memset(codes + rows * width, 0,
                (batch.groups * layout->group_rows - rows) * width * sizeof *codes);
         codec->packer->pack(&batch, work->payload + (group - work->first_group) * width *

@@ -24,7 +24,8 @@ typedef struct gm_codec {
 typedef struct gm_chunk {
     const gm_codec *codec;
     gm_job *job;
-    bool ranks; // the engine returns labels, not scores
+    bool ranks;          // the engine returns labels, not scores
+    bool blanks_flagged; // a row that the encoder flags goes as zeros, and so adds to no sum
     size_t first_row, rows;
     uint8_t *flags;
     int32_t *scores;  // [row][output]

@@ -29,12 +29,16 @@ static gm_status read_shape(const gm_reply_tag *tag, const gm_packet_header *hea
         .flag_groups = (uint32_t)gm_header_get(header, GM_SHAPE_FLAG_GROUPS),
         .table_slots = (uint32_t)gm_header_get(header, GM_SHAPE_TABLE_SLOTS),
         .clock_khz = (uint32_t)gm_header_get(header, GM_SHAPE_CLOCK_KHZ),
+        .sum_words = (uint32_t)gm_header_get(header, GM_SHAPE_SUM_WORDS),
+        .perceptron_words = (uint32_t)gm_header_get(header, GM_SHAPE_PERCEPTRON_WORDS),
         .runs_networks = gm_header_get(header, GM_SHAPE_RUNS_NETWORKS),
     };
     if (!is_power_of_two_in(shape.lanes, 1, 4) || !is_power_of_two_in(shape.row_words, 4, 32768) ||
         !is_power_of_two_in(shape.weight_words, 4, 32768) ||
         !is_power_of_two_in(shape.param_tiles, 4, 32768) ||
         !is_power_of_two_in(shape.flag_groups, 1, 256) ||
+        (shape.sum_words && !is_power_of_two_in(shape.sum_words, 4, 4096)) ||
+        (shape.perceptron_words && !is_power_of_two_in(shape.perceptron_words, 4, 4096)) ||
         !is_power_of_two_in(shape.table_slots, 1, GM_MAX_TABLE_SLOTS) || !shape.clock_khz)
         return GM_FAIL(GM_ERROR_DEVICE, "the engine reports a shape that cannot be built");
 
@@ -42,7 +46,8 @@ static gm_status read_shape(const gm_reply_tag *tag, const gm_packet_header *hea
     if (known->lanes &&
         (known->lanes != shape.lanes || known->row_words != shape.row_words ||
          known->weight_words != shape.weight_words || known->param_tiles != shape.param_tiles ||
-         known->table_slots != shape.table_slots))
+         known->table_slots != shape.table_slots || known->sum_words != shape.sum_words ||
+         known->perceptron_words != shape.perceptron_words))
         return GM_FAIL(GM_ERROR_DEVICE,
                        "the engine's shape differs from one unit to the next, or has changed since "
                        "it was opened");
@@ -59,6 +64,61 @@ static gm_status identify(gm_engine *engine) {
     return gm_engine_drain(engine);
 }
 
+static gm_status reset(gm_engine *engine) {
+    gm_link *link = engine->link;
+    gm_status status = link->ops->reset(link, engine->units[0].queue.timeout);
+    for (gm_unit *unit = engine->units; unit < engine->units + link->units; unit++) {
+        gm_queue_forget(&unit->queue);
+        unit->loaded = NULL;
+    }
+    engine->needs_reset = status != GM_OK;
+    return status;
+}
+
+gm_status gm_engine_begin(gm_engine *engine, double timeout) {
+    pthread_mutex_lock(&engine->lock);
+    for (unsigned unit = 0; unit < engine->link->units; unit++)
+        engine->units[unit].queue.timeout = timeout;
+    engine->began = engine->link->ops->now(engine->link);
+    if (engine->needs_reset) {
+        GM_TRY(reset(engine));
+        GM_TRY(identify(engine));
+    }
+    for (unsigned unit = 0; unit < engine->link->units; unit++)
+        engine->units[unit].queue.traffic = (gm_traffic){0};
+    return GM_OK;
+}
+
+static void unlock(gm_engine *engine, gm_status status) {
+    if (status != GM_OK && !engine->needs_reset) {
+        // The first failure is the one to report, whatever the reset meets.
+        char cause[GM_MESSAGE_BYTES];
+        snprintf(cause, sizeof cause, "%s", gm_last_error());
+        reset(engine);
+        gm_set_error("%s", cause);
+    }
+    pthread_mutex_unlock(&engine->lock);
+}
+
+gm_status gm_engine_end(gm_engine *engine, gm_status status, gm_report *report) {
+    gm_link *link = engine->link;
+    // Units work side by side, so the job takes the cycles of the slowest.
+    uint64_t cycles = 0;
+    for (const gm_unit *unit = engine->units; unit < engine->units + link->units; unit++) {
+        cycles = GM_MAX(cycles, unit->queue.traffic.cycles);
+        report->bytes_to_device += unit->queue.traffic.bytes_to_device;
+        report->bytes_from_device += unit->queue.traffic.bytes_from_device;
+    }
+    report->cycles += cycles;
+    report->device_seconds += link->ops->now(link) - engine->began;
+    report->source = link->is_simulated ? "simulated" : "measured";
+    report->clock_mhz = engine->shape.clock_khz / 1e3;
+    unlock(engine, status);
+    if (status != GM_OK)
+        gm_prefix_error("%s", link->name);
+    return status;
+}
+
 gm_status gm_engine_open(gm_link *link, gm_engine **engine) {
     gm_engine *made = gm_alloc(1, sizeof *made);
     if (!made) {
@@ -72,7 +132,8 @@ gm_status gm_engine_open(gm_link *link, gm_engine **engine) {
         status = gm_queue_create(link, unit, &made->units[unit].queue);
     if (status == GM_OK) {
         status = gm_engine_begin(made, OPEN_TIMEOUT);
-        status = gm_engine_end(made, status == GM_OK ? identify(made) : status);
+        status = status == GM_OK ? identify(made) : status;
+        unlock(made, status);
     }
     if (status == GM_OK)
         *engine = made;
@@ -93,42 +154,6 @@ void gm_engine_close(gm_engine *engine) {
     link->ops->close(link);
     pthread_mutex_destroy(&engine->lock);
     free(engine);
-}
-
-static gm_status reset(gm_engine *engine) {
-    gm_link *link = engine->link;
-    gm_status status = link->ops->reset(link, engine->units[0].queue.timeout);
-    for (gm_unit *unit = engine->units; unit < engine->units + link->units; unit++) {
-        gm_queue_forget(&unit->queue);
-        unit->loaded = NULL;
-    }
-    engine->needs_reset = status != GM_OK;
-    return status;
-}
-
-gm_status gm_engine_begin(gm_engine *engine, double timeout) {
-    pthread_mutex_lock(&engine->lock);
-    for (unsigned unit = 0; unit < engine->link->units; unit++)
-        engine->units[unit].queue.timeout = timeout;
-    if (engine->needs_reset) {
-        GM_TRY(reset(engine));
-        GM_TRY(identify(engine));
-    }
-    for (unsigned unit = 0; unit < engine->link->units; unit++)
-        engine->units[unit].queue.traffic = (gm_traffic){0};
-    return GM_OK;
-}
-
-gm_status gm_engine_end(gm_engine *engine, gm_status status) {
-    if (status != GM_OK && !engine->needs_reset) {
-        // The first failure is the one to report, whatever the reset meets.
-        char cause[GM_MESSAGE_BYTES];
-        snprintf(cause, sizeof cause, "%s", gm_last_error());
-        reset(engine);
-        gm_set_error("%s", cause);
-    }
-    pthread_mutex_unlock(&engine->lock);
-    return status;
 }
 
 gm_status gm_engine_drain(gm_engine *engine) {

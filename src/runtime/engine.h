@@ -11,6 +11,7 @@
 // The parameters of rtl/engine/gm_engine.sv, as the engine reports them.
 typedef struct gm_shape {
     uint32_t lanes, weight_words, param_tiles, row_words, flag_groups, table_slots, clock_khz;
+    uint32_t sum_words, perceptron_words; // 0 where that unit is left out
     bool runs_networks;
 } gm_shape;
 
@@ -27,6 +28,7 @@ typedef struct gm_engine {
     gm_link *link;
     gm_shape shape;
     bool needs_reset;
+    double began; // on the link's clock
     gm_unit units[GM_MAX_UNITS];
 } gm_engine;
 
@@ -36,7 +38,13 @@ void gm_engine_close(gm_engine *engine);
 
 // Takes the lock, also where it fails, and clears each unit's traffic.
 gm_status gm_engine_begin(gm_engine *engine, double timeout);
-// Gives the lock back and returns `status`. After a failure nothing is left in flight.
-gm_status gm_engine_end(gm_engine *engine, gm_status status);
+// Adds the time, cycles and bytes since then to the report, gives the lock back and returns
+// `status`. After a failure nothing is left in flight, and the message names the device.
+gm_status gm_engine_end(gm_engine *engine, gm_status status, gm_report *report);
+
+// A transfer is kept to about a tenth of a second, far inside any sensible timeout.
+static inline uint64_t gm_transfer_cycles(const gm_shape *shape) {
+    return (uint64_t)shape->clock_khz * 100;
+}
 
 gm_status gm_engine_drain(gm_engine *engine);

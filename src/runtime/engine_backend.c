@@ -6,12 +6,6 @@
 #include "base/status.h"
 #include "runtime/schedule.h"
 
-// What the report says of the device's side.
-typedef struct device_usage {
-    gm_traffic traffic;
-    double seconds;
-} device_usage;
-
 typedef struct unit_plan {
     gm_schedule schedule;
     gm_chunk chunks[GM_LINK_DEPTH];
@@ -21,8 +15,8 @@ typedef struct engine_plan {
     gm_engine *engine;
     gm_layout layout;
     gm_codec codec;
-    uint8_t *host_image;     // only where a unit's memory cannot hold the image
-    device_usage unreported; // the upload counts towards the first run
+    uint8_t *host_image;  // only where a unit's memory cannot hold the image
+    gm_report unreported; // the upload counts towards the first run
     unit_plan units[];
 } engine_plan;
 
@@ -104,27 +98,10 @@ static gm_status equip_units(engine_plan *plan) {
     return gm_engine_drain(engine);
 }
 
-// Units work side by side, so the job takes the cycles of the slowest.
-static void add_usage(const gm_engine *engine, double started, device_usage *usage) {
-    uint64_t cycles = 0;
-    for (unsigned index = 0; index < engine->link->units; index++) {
-        const gm_traffic *traffic = &engine->units[index].queue.traffic;
-        cycles = GM_MAX(cycles, traffic->cycles);
-        usage->traffic.bytes_to_device += traffic->bytes_to_device;
-        usage->traffic.bytes_from_device += traffic->bytes_from_device;
-    }
-    usage->traffic.cycles += cycles;
-    usage->seconds += engine->link->ops->now(engine->link) - started;
-}
-
 static gm_status upload(engine_plan *plan, double timeout) {
-    gm_engine *engine = plan->engine;
-    gm_status status = gm_engine_begin(engine, timeout);
-    double started = engine->link->ops->now(engine->link);
-    if (status == GM_OK)
-        status = equip_units(plan);
-    add_usage(engine, started, &plan->unreported);
-    return gm_engine_end(engine, status);
+    gm_status status = gm_engine_begin(plan->engine, timeout);
+    return gm_engine_end(plan->engine, status == GM_OK ? equip_units(plan) : status,
+                         &plan->unreported);
 }
 
 static gm_status prepare(gm_engine *engine, const gm_graph *graph, const gm_program *program,
@@ -172,26 +149,14 @@ static gm_status deal_chunks(engine_plan *plan, gm_job *job) {
 static gm_status run(void *opaque, gm_job *job, gm_report *report) {
     engine_plan *plan = opaque;
     gm_engine *engine = plan->engine;
+    report->device_seconds += plan->unreported.device_seconds;
+    report->cycles += plan->unreported.cycles;
+    report->bytes_to_device += plan->unreported.bytes_to_device;
+    report->bytes_from_device += plan->unreported.bytes_from_device;
+    plan->unreported = (gm_report){0};
+    report->peak_macs_per_cycle = gm_layout_peak(&plan->layout, engine);
     gm_status status = gm_engine_begin(engine, job->timeout);
-    double started = engine->link->ops->now(engine->link);
-    if (status == GM_OK)
-        status = deal_chunks(plan, job);
-    device_usage usage = plan->unreported;
-    plan->unreported = (device_usage){0};
-    add_usage(engine, started, &usage);
-
-    report->source = engine->link->is_simulated ? "simulated" : "measured";
-    report->device_seconds = usage.seconds;
-    report->cycles = usage.traffic.cycles;
-    report->bytes_to_device = usage.traffic.bytes_to_device;
-    report->bytes_from_device = usage.traffic.bytes_from_device;
-    report->clock_mhz = engine->shape.clock_khz / 1e3;
-    report->peak_macs_per_cycle =
-        (uint64_t)engine->link->units * plan->layout.group_rows * GM_TILE * GM_TILE;
-    status = gm_engine_end(engine, status);
-    if (status != GM_OK)
-        gm_prefix_error("%s", engine->link->name);
-    return status;
+    return gm_engine_end(engine, status == GM_OK ? deal_chunks(plan, job) : status, report);
 }
 
 const gm_backend gm_engine_backend = {prepare, run, release};

@@ -107,7 +107,7 @@ gm_status gm_layout_create(const gm_program *program, bool gives_scores, const g
     *layout = (gm_layout){
         .program = program,
         .gives_scores = gives_scores,
-        .group_rows = shape->lanes * (gm_pairs_rows(program) ? 2 : 1),
+        .group_rows = gm_group_rows(program, shape),
         .word_bytes = (size_t)GM_TILE * GM_TILE * program->bits / 8,
         .layers = gm_alloc(program->layer_count, sizeof(gm_layer_layout)),
     };

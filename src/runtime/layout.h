@@ -54,6 +54,11 @@ static inline uint32_t gm_term_words(const gm_int_term *term) {
     return term->kind == GM_TERM_DENSE ? gm_words_for(term->columns) : 1;
 }
 
+// Multiplications a cycle, of all units.
+static inline uint64_t gm_layout_peak(const gm_layout *layout, const gm_engine *engine) {
+    return (uint64_t)engine->link->units * layout->group_rows * GM_TILE * GM_TILE;
+}
+
 // Of each code of this tensor, on the link.
 static inline uint32_t gm_wire_bits(const gm_program *program, uint32_t tensor) {
     return tensor || gm_in_halves(&program->input) ? program->bits : program->input.bits;
@@ -61,6 +66,10 @@ static inline uint32_t gm_wire_bits(const gm_program *program, uint32_t tensor) 
 
 static inline bool gm_pairs_rows(const gm_program *program) {
     return program->bits == 8 || program->input.bits == 4;
+}
+
+static inline uint32_t gm_group_rows(const gm_program *program, const gm_shape *shape) {
+    return shape->lanes * (gm_pairs_rows(program) ? 2 : 1);
 }
 
 static inline size_t gm_column_bytes(const gm_layout *layout, uint32_t tensor) {

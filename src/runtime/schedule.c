@@ -9,8 +9,6 @@
 enum {
     MAX_RUN_TILES = 1 << 16,
     SPILL_BYTES = 4 << 20, // of a chunk
-    // A chunk is kept to about a tenth of a second, far inside any sensible timeout.
-    CHUNK_STEPS_PER_KHZ = 100,
 };
 
 // Consecutive words of one term.
@@ -251,21 +249,29 @@ static unsigned wire_format(const gm_program *program, uint32_t tensor) {
     return bits == 8 ? GM_WIRE_FORMAT_8 : GM_WIRE_FORMAT_16;
 }
 
+// All but its rows and what becomes of its sums.
+static gm_status describe_run(const row_block *block, const layer_run *run,
+                              gm_packet_header *header) {
+    GM_TRY(place_weights(block, run, header));
+    gm_header_put(header, GM_RUN_GROUPS_LESS_1, run->groups - 1);
+    gm_header_put(header, GM_RUN_FIRST_GROUP, run->group);
+    gm_header_put(header, GM_RUN_TILES_LESS_1, run->tiles - 1);
+    gm_header_put(header, GM_RUN_FIRST_TILE, run->tile);
+    gm_header_put(header, GM_RUN_FORMAT,
+                  wire_format(block->schedule->layout->program, run->segments[0].term->source));
+    gm_header_put(header, GM_RUN_HAS_B, run->segment_count > 1);
+    for (uint32_t index = 0; index < run->segment_count; index++)
+        describe_segment(block, run, index, header);
+    return GM_OK;
+}
+
 static gm_status send_run(const row_block *block, const layer_run *run) {
     const gm_schedule *schedule = block->schedule;
     const gm_layout *layout = schedule->layout;
     uint32_t source = run->segments[0].term->source;
     gm_packet packet = {.op = GM_WIRE_OP_RUN};
     gm_packet_header *header = &packet.header;
-    GM_TRY(place_weights(block, run, header));
-    gm_header_put(header, GM_RUN_GROUPS_LESS_1, run->groups - 1);
-    gm_header_put(header, GM_RUN_FIRST_GROUP, run->group);
-    gm_header_put(header, GM_RUN_TILES_LESS_1, run->tiles - 1);
-    gm_header_put(header, GM_RUN_FIRST_TILE, run->tile);
-    gm_header_put(header, GM_RUN_FORMAT, wire_format(layout->program, source));
-    gm_header_put(header, GM_RUN_HAS_B, run->segment_count > 1);
-    for (uint32_t index = 0; index < run->segment_count; index++)
-        describe_segment(block, run, index, header);
+    GM_TRY(describe_run(block, run, header));
     describe_results(block, run, &packet);
 
     // Rows travel with the first run that needs them, which starts on each group as it arrives.
@@ -289,16 +295,33 @@ static gm_status send_run(const row_block *block, const layer_run *run) {
     return GM_OK;
 }
 
+static layer_run whole_layer(const gm_layout *layout, uint32_t index, uint32_t group,
+                             uint32_t groups) {
+    const gm_int_layer *layer = &layout->program->layers[index];
+    layer_run run = {.layer = index,
+                     .group = group,
+                     .groups = groups,
+                     .tiles = layout->layers[index].tiles,
+                     .segment_count = layer->term_count};
+    for (uint32_t term = 0; term < layer->term_count; term++)
+        run.segments[term] =
+            (term_part){&layer->terms[term], 0, gm_term_words(&layer->terms[term])};
+    return run;
+}
+
+gm_status gm_schedule_describe_ranking(const gm_schedule *schedule, uint32_t groups,
+                                       gm_packet_header *header) {
+    row_block block = {schedule, &(gm_chunk){.ranks = true}, .groups = groups};
+    layer_run run = whole_layer(schedule->layout, 0, 0, groups);
+    gm_header_put(header, GM_RUN_RESULT, GM_WIRE_RESULT_LABELS);
+    return describe_run(&block, &run, header);
+}
+
 // Runs of up to `most_tiles` whole tiles.
 static gm_status send_tiles(const row_block *block, uint32_t index, uint32_t group, uint32_t groups,
                             uint32_t most_tiles) {
     const gm_layout *layout = block->schedule->layout;
-    const gm_int_layer *layer = &layout->program->layers[index];
-    layer_run run = {
-        .layer = index, .group = group, .groups = groups, .segment_count = layer->term_count};
-    for (uint32_t term = 0; term < layer->term_count; term++)
-        run.segments[term] =
-            (term_part){&layer->terms[term], 0, gm_term_words(&layer->terms[term])};
+    layer_run run = whole_layer(layout, index, group, groups);
     for (; run.tile < layout->layers[index].tiles; run.tile += run.tiles) {
         run.tiles = GM_MIN(most_tiles, layout->layers[index].tiles - run.tile);
         GM_TRY(send_run(block, &run));
@@ -390,8 +413,7 @@ size_t gm_schedule_chunk_groups(const gm_schedule *schedule, bool ranks) {
     groups = GM_MIN(groups, queue->reply_room / 16 * 15 / group_reply_bytes(layout, ranks));
 
     size_t in_block = block_groups(schedule, ranks);
-    uint64_t in_time =
-        (uint64_t)schedule->shape->clock_khz * CHUNK_STEPS_PER_KHZ / layout->group_steps;
+    uint64_t in_time = gm_transfer_cycles(schedule->shape) / layout->group_steps;
     if (in_time < groups)
         groups = (size_t)in_time;
     if (layout->spills) {

@@ -24,5 +24,10 @@ size_t gm_schedule_chunk_groups(const gm_schedule *schedule, bool ranks);
 // Queues a resident program's weights, unless the unit holds them already.
 gm_status gm_schedule_load(const gm_schedule *schedule);
 
+// Begins the header of a run that ranks so many groups with a resident program of one layer. The
+// caller describes the payload and the reply.
+gm_status gm_schedule_describe_ranking(const gm_schedule *schedule, uint32_t groups,
+                                       gm_packet_header *header);
+
 // Queues and submits the whole of a chunk that has been begun.
 gm_status gm_schedule_chunk(const gm_schedule *schedule, gm_chunk *chunk);
