@@ -53,6 +53,26 @@ module gm_dma_buffer #(
       .out_ready_i(ready_i),
       .out_data_o(data_o)
   );
+
+`ifdef FORMAL
+  logic f_started_q = 1'b0, f_reserved_q;
+  logic [COUNT_BITS:0] f_awaited_q, f_held_q;
+  always_ff @(posedge clk) begin
+    f_started_q <= f_started_q || rst;
+    f_reserved_q <= reserve_i && !rst;
+    f_awaited_q <= rst ? '0 : f_awaited_q + (reserve_i ? reserve_words_i : '0) - push_i;
+    f_held_q <= rst ? '0 : f_held_q + push_i - (valid_o && ready_i);
+  end
+  always_comb
+    if (f_started_q && !rst) begin
+      if (reserve_i)
+        reserves_in_turn : assume (room_o && !f_reserved_q && reserve_words_i <= 1 << BURST_BITS);
+      if (push_i) was_reserved : assume (f_awaited_q != 0);
+      all_will_fit : assert (f_awaited_q + f_held_q <= 1 << DEPTH_BITS);
+      if (empty_o) is_empty : assert (f_awaited_q == 0 && f_held_q == 0);
+      fills : cover (f_held_q == 1 << DEPTH_BITS);
+    end
+`endif
 endmodule
 
 `default_nettype wire

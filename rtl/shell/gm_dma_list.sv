@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: Apache-2.0
-// Keeps up to 32 beats of the descriptor list on hand, and gives out a descriptor a cycle. Empty
-// descriptors are dropped. Addresses and sizes count blocks.
+// Keeps up to 32 beats of the descriptor list on hand, and gives out a descriptor every second
+// cycle. Empty descriptors are dropped. Addresses and sizes count blocks.
 `default_nettype none
 
 module gm_dma_list #(
@@ -60,7 +60,7 @@ module gm_dma_list #(
   logic beat_valid, beat_ends;
   logic [DATA_BITS-1:0] beat;
   logic [DESCRIPTOR_BITS-1:0] descriptor;
-  wire advance = !valid_o || ready_i;
+  wire advance = !valid_o;  // not ready_i, which comes late in the cycle
   gm_dma_buffer #(
       .WIDTH(DATA_BITS),
       .DEPTH_BITS(5),
@@ -93,6 +93,7 @@ module gm_dma_list #(
   wire [SIZE_BITS-1:0] size = descriptor[gm_dma_pkg::SIZE_BIT+BLOCK_SHIFT+:SIZE_BITS];
   wire unused_bits = ^descriptor;
   always_ff @(posedge clk) begin
+    if (ready_i) valid_o <= 1'b0;
     if (advance) begin
       valid_o <= beat_valid && size != '0;
       reply_o <= descriptor[gm_dma_pkg::REPLY_BIT];

@@ -58,17 +58,17 @@ module gm_dma_reader #(
   end
 
   logic arrived_q, for_list, unanswered, unused_tag_valid;
-  logic [COUNT_BITS-1:0] beat_q, tag_beats;
+  logic [COUNT_BITS-2:0] beat_q, tag_beats;  // the longest burst wraps to 0
   logic [READS_BITS:0] unused_count;
   wire answered = arrived_q && beat_q == tag_beats;
   gm_fifo #(
-      .WIDTH(1 + COUNT_BITS),
+      .WIDTH(COUNT_BITS),
       .ADDRESS_BITS(READS_BITS)
   ) u_tags (
       .clk(clk),
       .rst(rst),
       .push_i(take),
-      .data_i({list_valid_i, beats}),
+      .data_i({list_valid_i, beats[COUNT_BITS-2:0]}),
       .room_o(tag_room),
       .out_valid_o(unused_tag_valid),
       .out_ready_i(answered),
@@ -91,11 +91,39 @@ module gm_dma_reader #(
     arrived_q <= !rst && read_data_valid_i;
     error_o <= !rst && read_data_valid_i && read_error_i;
     if (arrived_q) beat_q <= beat_q + 1'b1;
-    if (rst || answered) beat_q <= COUNT_BITS'(1);
+    if (rst || answered) beat_q <= (COUNT_BITS - 1)'(1);
   end
   assign list_push_o = arrived_q && for_list;
   assign piece_push_o = arrived_q && !for_list;
   assign quiet_o = !unanswered;
+
+`ifdef FORMAL
+  localparam int F_BITS = READS_BITS + COUNT_BITS + 1;
+  logic f_started_q = 1'b0;
+  logic [F_BITS-1:0] f_on_bus_q, f_list_q, f_piece_q;  // beats still to come
+  wire f_asks = read_valid_o && read_ready_i;
+  always_ff @(posedge clk) begin
+    f_started_q <= f_started_q || rst;
+    f_on_bus_q <= rst ? '0 : f_on_bus_q + (f_asks ? read_beats_o : '0) - read_data_valid_i;
+    f_list_q <= rst ? '0 : f_list_q + (list_take_o ? list_size_i << BEAT_BITS : '0) - list_push_o;
+    f_piece_q <= rst ? '0 :
+        f_piece_q + (piece_take_o ? piece_size_i << BEAT_BITS : '0) - piece_push_o;
+  end
+  always_comb
+    if (f_started_q && !rst) begin
+      if (take) has_a_size : assume (size != 0 && size <= 1 << BURST_BITS);
+      if (read_data_valid_i) was_asked_for : assume (f_on_bus_q != 0);
+      if (arrived_q) has_a_tag : assert (unused_tag_valid);
+      if (list_push_o) belongs_to_the_list : assert (f_list_q != 0);
+      if (piece_push_o) belongs_to_a_piece : assert (f_piece_q != 0);
+      if (stop_i) stops : assert (!list_take_o && !piece_take_o);
+      if (quiet_o) is_quiet : assert (!read_valid_o && f_on_bus_q == 0);
+      overlaps : cover (list_push_o && f_piece_q != 0 && f_asks);
+    end
+  always_ff @(posedge clk)
+    if (f_started_q && $past(read_valid_o && !read_ready_i && !rst))
+      holds_still : assert (read_valid_o && $stable({read_address_o, read_beats_o}));
+`endif
 endmodule
 
 `default_nettype wire

@@ -9,7 +9,8 @@ module gm_dma_writer #(
     parameter int SIZE_BITS = 26,
     parameter int BEAT_BITS = 0,
     parameter int BURST_BITS = 4,
-    parameter int DEPTH_BITS = 6
+    parameter int DEPTH_BITS = 6,
+    parameter int WRITES_BITS = 5  // up to 2^(WRITES_BITS-1) bursts await their confirmation
 ) (
     input  wire  clk,
     input  wire  rst,
@@ -40,7 +41,6 @@ module gm_dma_writer #(
 );
   localparam int COUNT_BITS = BURST_BITS + BEAT_BITS + 1;
   localparam int HELD_BITS = DEPTH_BITS + 1;
-  localparam int WRITES_BITS = 5;
 
   logic wanted, splitting, enough_q, unconfirmed, unused_valid;
   logic [ADDRESS_BITS-1:0] address;
@@ -122,6 +122,38 @@ module gm_dma_writer #(
   end
   assign quiet_o = !unconfirmed;
   assign busy_o  = splitting || unconfirmed;
+
+`ifdef FORMAL
+  logic f_started_q = 1'b0;
+  logic [COUNT_BITS-1:0] f_beat_q;
+  logic [WRITES_BITS-1:0] f_sent_q;  // bursts whose data is out, and that are not confirmed
+  wire f_moves = write_data_valid_o && write_data_ready_i;
+  wire f_ends = f_moves && write_last_o;
+  always_ff @(posedge clk) begin
+    f_started_q <= f_started_q || rst;
+    f_beat_q <= rst || f_ends ? COUNT_BITS'(1) : f_beat_q + f_moves;
+    f_sent_q <= rst ? '0 : f_sent_q + f_ends - write_done_i;
+  end
+  always_comb
+    if (f_started_q && !rst) begin
+      if (span_valid_i) has_a_size : assume (span_size_i != 0);
+      if (write_done_i) confirms_a_burst : assume (f_sent_q != 0 || f_ends);
+      if (write_data_valid_o) begin
+        has_its_data : assert (unused_valid);
+        marks_the_last : assert (write_last_o == (f_beat_q == write_beats_o));
+      end
+      if (quiet_o) is_quiet : assert (!write_data_valid_o && f_sent_q == 0);
+      overlaps : cover (f_ends && f_beat_q > 1 && f_sent_q != 0);
+    end
+  always_ff @(posedge clk)
+    if (f_started_q && !$past(rst)) begin
+      if ($past(write_valid_o && !write_ready_i)) request_stays : assert (write_valid_o);
+      if ($past(write_data_valid_o && !f_ends)) has_no_gaps : assert (write_data_valid_o);
+      if ($past(write_valid_o || write_data_valid_o))
+        holds_still : assert ($stable({write_address_o, write_beats_o}));
+      if ($past(stop_i && !write_valid_o)) stops : assert (!write_valid_o);
+    end
+`endif
 endmodule
 
 `default_nettype wire

@@ -138,6 +138,43 @@ module gm_vitis_control (
       endcase
     end
   end
+
+`ifdef FORMAL
+  logic f_started_q = 1'b0;
+  logic [1:0] f_writes_q, f_reads_q;  // taken, and not yet answered
+  logic f_aw_waits_q, f_w_waits_q, f_ar_waits_q;
+  logic [ADDRESS_BITS-1:0] f_address_q;
+  wire f_writes = s_axi_awvalid && s_axi_awready;
+  wire f_commands = f_writes && s_axi_wstrb[0] && s_axi_awaddr >> 2 == gm_vitis_pkg::CONTROL / 4;
+  always_ff @(posedge clk) begin
+    f_started_q <= f_started_q || rst;
+    f_aw_waits_q <= !rst && s_axi_awvalid && !s_axi_awready;
+    f_w_waits_q <= !rst && s_axi_wvalid && !s_axi_wready;
+    f_ar_waits_q <= !rst && s_axi_arvalid && !s_axi_arready;
+    f_address_q <= s_axi_awaddr;
+    f_writes_q <= rst ? '0 : f_writes_q + f_writes - (s_axi_bvalid && s_axi_bready);
+    f_reads_q <= rst ? '0 :
+        f_reads_q + (s_axi_arvalid && s_axi_arready) - (s_axi_rvalid && s_axi_rready);
+  end
+  always_comb
+    if (f_started_q && !rst) begin
+      if (f_aw_waits_q) address_stays : assume (s_axi_awvalid && s_axi_awaddr == f_address_q);
+      if (f_w_waits_q) data_stays : assume (s_axi_wvalid);
+      if (f_ar_waits_q) read_stays : assume (s_axi_arvalid);
+      takes_both_together : assert (f_writes == (s_axi_wvalid && s_axi_wready));
+      answers_each_write_once : assert (f_writes_q == s_axi_bvalid);
+      answers_each_read_once : assert (f_reads_q == s_axi_rvalid);
+      interrupts : cover (interrupt_o && done_o && s_axi_rvalid);
+    end
+  always_ff @(posedge clk)
+    if (f_started_q && !rst && !$past(rst)) begin
+      if ($past(s_axi_rvalid && !s_axi_rready)) holds_still : assert ($stable(s_axi_rdata));
+      if (!$past(f_commands && s_axi_wdata[gm_vitis_pkg::START_BIT]))
+        starts_only_when_told : assert (start_o == $past(start_o && !taken_i));
+      if (!$past(f_commands && s_axi_wdata[gm_vitis_pkg::CONTINUE_BIT]))
+        done_waits_for_continue : assert (done_o == $past(done_o || finish_i));
+    end
+`endif
 endmodule
 
 `default_nettype wire

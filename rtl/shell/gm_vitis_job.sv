@@ -118,6 +118,36 @@ module gm_vitis_job (
       receipt_data_valid_o <= 1'b0;
     end
   end
+
+`ifdef FORMAL
+  logic f_started_q = 1'b0, f_settled_q;
+  logic f_job_q, f_reset_q, f_request_q, f_data_q, f_written_q;  // since the job was taken
+  wire f_requests = receipt_valid_o && receipt_ready_i;
+  wire f_sends = receipt_data_valid_o && receipt_data_ready_i;
+  always_ff @(posedge clk) begin
+    f_started_q <= f_started_q || rst;
+    f_settled_q <= rst || !(dma_busy_i || dma_start_o || dma_abort_o);
+    f_job_q <= !rst && (taken_o || (f_job_q && !finish_o));
+    if (taken_o) f_reset_q <= reset_i;
+    f_request_q <= f_job_q && (f_request_q || f_requests);
+    f_data_q <= f_job_q && (f_data_q || f_sends);
+    f_written_q <= f_job_q && (f_written_q || (receipt_o && receipt_done_i));
+  end
+  always_comb
+    if (f_started_q && !rst) begin
+      if (receipt_o && receipt_done_i) answers_a_write : assume (f_request_q && f_data_q);
+      if (f_settled_q) dma_waits_to_be_told : assume (!dma_busy_i);
+      if (taken_o) one_at_a_time : assert (!f_job_q);
+      if (dma_start_o) starts_an_idle_dma : assert (!dma_busy_i);
+      if (receipt_o) has_the_bus_alone : assert (!dma_busy_i && !dma_start_o && !dma_abort_o);
+      if (receipt_valid_o) one_request : assert (receipt_o && !f_request_q);
+      if (receipt_data_valid_o) one_beat : assert (receipt_o && !f_data_q);
+      if (finish_o) ends_after_its_receipt : assert (f_job_q && f_written_q && !done_i);
+      ends : cover (finish_o);
+    end
+  always_ff @(posedge clk)
+    if (f_started_q && dma_start_o) failure_sticks : assert (f_reset_q || !$past(dma_failed_i));
+`endif
 endmodule
 
 `default_nettype wire
