@@ -131,23 +131,24 @@ gm_status gm_xclbin_parse(const gm_bytes *file, gm_xclbin *xclbin) {
         return DAMAGED("list of kernels");
 
     const uint8_t *banks[GM_MAX_UNITS];
+    unsigned units = 0;
     char name[GM_XCLBIN_NAME_BYTES + 1] = "";
-    for (size_t index = 0; index < blocks.count && xclbin->units < GM_MAX_UNITS; index++) {
+    for (size_t index = 0; index < blocks.count && units < GM_MAX_UNITS; index++) {
         const uint8_t *block = blocks.entries + index * BLOCK_BYTES;
         if (number_at(block, 4) != IP_KERNEL)
             continue;
         read_name(block + BLOCK_NAME_AT, name);
         if (strncmp(name, prefix, strlen(prefix)) != 0)
             continue;
-        GM_TRY(find_bank(file, index, &banks[xclbin->units]));
-        snprintf(xclbin->instances[xclbin->units++], GM_XCLBIN_NAME_BYTES, "%s",
-                 name + strlen(prefix));
+        GM_TRY(find_bank(file, index, &banks[units]));
+        snprintf(xclbin->instances[units++], GM_XCLBIN_NAME_BYTES, "%s", name + strlen(prefix));
     }
-    if (!xclbin->units)
+    if (!units)
         return GM_FAIL(GM_ERROR_INPUT,
                        "it holds no kernel named " GM_XCLBIN_KERNEL
                        "%s%.*s; build one with `gatemill project`",
                        *name ? ", but " : "", (int)strcspn(name, ":"), name);
-    xclbin->bank_bytes = least_share(banks, xclbin->units);
+    xclbin->units = units;
+    xclbin->bank_bytes = least_share(banks, units);
     return xclbin->bank_bytes ? GM_OK : DAMAGED("map of memory banks");
 }

@@ -219,7 +219,8 @@ static gm_status open_unit(xrt_link *card, const gm_xclbin *xclbin, unsigned ind
     unit->kernel = xrt->open_kernel(card->device, xclbin->uuid, name);
     if (!unit->kernel)
         return GM_FAIL(GM_ERROR_DEVICE,
-                       "XRT could not open the unit %s (%s); close any other program that uses it",
+                       "XRT could not open the unit %s (%s); close any other program that uses "
+                       "it, or link the xclbin again",
                        xclbin->instances[index], xrt->why(card->device));
     // XRT takes a call's arguments for whatever the xclbin says they are.
     for (int argument = 0; argument < GM_XRT_ARGUMENTS; argument++)

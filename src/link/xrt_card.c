@@ -8,7 +8,6 @@
 #include "board/board.h"
 
 #include <dlfcn.h>
-#include <errno.h>
 #include <limits.h>
 #include <pthread.h>
 #include <signal.h>
@@ -34,9 +33,10 @@ static double now(void *device) {
     return gm_now();
 }
 
+// XRT prints its reasons, and sets errno for only some of them.
 static const char *why(void *device) {
     (void)device;
-    return errno > 0 ? strerror(errno) : "its own message says why";
+    return "see its own message, or dmesg";
 }
 
 // A signal can fail a copy, and starts a wait afresh, so it is put off until the call returns.
@@ -147,7 +147,6 @@ static gm_status claim_card(unsigned card, void **device) {
 static gm_status open_card(unsigned card, const gm_bytes *file, const gm_xclbin *xclbin,
                            gm_link **link) {
     void *device = NULL;
-    errno = 0;
     pthread_mutex_lock(&library.lock);
     gm_status status = claim_card(card, &device);
     pthread_mutex_unlock(&library.lock);
