@@ -3,7 +3,9 @@
 
 #include "base/status.h"
 
+#include <dirent.h>
 #include <errno.h>
+#include <fnmatch.h>
 #include <ftw.h>
 #include <limits.h>
 #include <signal.h>
@@ -44,6 +46,53 @@ gm_status gm_path_join(char *path, const char *folder, const char *name) {
     return GM_OK;
 }
 
+gm_status gm_file_read_text(const char *path, size_t limit, char **text) {
+    gm_bytes bytes;
+    GM_TRY(gm_file_read(path, limit, &bytes));
+    *text = strndup((const char *)bytes.data, bytes.size);
+    free(bytes.data);
+    return *text ? GM_OK : GM_OUT_OF_MEMORY();
+}
+
+static int remove_one(const char *path, const struct stat *file, int kind, struct FTW *walk) {
+    (void)file, (void)kind, (void)walk;
+    return remove(path);
+}
+
+void gm_folder_remove(const char *path) {
+    nftw(path, remove_one, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
+}
+
+static int by_name(const struct dirent **a, const struct dirent **b) {
+    return strcmp((*a)->d_name, (*b)->d_name);
+}
+
+gm_status gm_folder_list(const char *path, const char *pattern, gm_names *names) {
+    struct dirent **entries = NULL;
+    int count = scandir(path, &entries, NULL, by_name);
+    *names = (gm_names){0};
+    if (count < 0)
+        return errno == ENOENT || errno == ENOTDIR ? GM_OK : gm_file_refused(path, "read");
+    names->all = calloc((size_t)count + 1, sizeof *names->all);
+    for (int index = 0; index < count; index++) {
+        const char *name = entries[index]->d_name;
+        // Each name moves to the start of its entry, and so keeps that memory.
+        if (names->all && fnmatch(pattern, name, FNM_PERIOD | FNM_EXTMATCH) == 0)
+            names->all[names->count++] = memmove(entries[index], name, strlen(name) + 1);
+        else
+            free(entries[index]);
+    }
+    free(entries);
+    return names->all ? GM_OK : GM_OUT_OF_MEMORY();
+}
+
+void gm_names_free(gm_names *names) {
+    for (size_t index = 0; index < names->count; index++)
+        free(names->all[index]);
+    free(names->all);
+    *names = (gm_names){0};
+}
+
 // ---- Gathering the files ------------------------------------------------------------------------
 
 static const entry *find(const gm_folder *folder, const char *name) {
@@ -82,6 +131,14 @@ gm_status gm_folder_add_bytes(gm_folder *folder, const char *name, const void *d
     return gm_folder_add(folder, name, write_bytes, &(gm_bytes){(uint8_t *)data, size});
 }
 
+gm_status gm_folder_add_copy(gm_folder *folder, const char *name, const char *original) {
+    gm_bytes bytes;
+    GM_TRY(gm_file_read(original, MAX_FILE_BYTES, &bytes));
+    gm_status status = gm_folder_add(folder, name, write_bytes, &bytes);
+    free(bytes.data);
+    return status;
+}
+
 // ---- The list of what was written ---------------------------------------------------------------
 
 static void describe(char *line, const char *name, const void *data, size_t size) {
@@ -102,13 +159,8 @@ static gm_status write_list(FILE *stream, const void *context) {
 static gm_status read_old_list(gm_folder *folder) {
     char path[PATH_MAX];
     GM_TRY(gm_path_join(path, folder->path, LIST_NAME));
-    if (access(path, F_OK) != 0)
-        return GM_OK;
-    gm_bytes list;
-    GM_TRY(gm_file_read(path, MAX_FILE_BYTES, &list));
-    folder->old_list = strndup((const char *)list.data, list.size);
-    free(list.data);
-    return folder->old_list ? GM_OK : GM_OUT_OF_MEMORY();
+    return access(path, F_OK) == 0 ? gm_file_read_text(path, MAX_FILE_BYTES, &folder->old_list)
+                                   : GM_OK;
 }
 
 static bool read_regular_file(const char *path, gm_bytes *bytes) {
@@ -238,11 +290,6 @@ static gm_status publish_file(const draft *hidden, const entry *file) {
     return rename(at.from, at.to) == 0 ? GM_OK : gm_file_refused(at.to, "write");
 }
 
-static int remove_one(const char *path, const struct stat *file, int kind, struct FTW *walk) {
-    (void)file, (void)kind, (void)walk;
-    return remove(path);
-}
-
 static gm_status for_new_files(const gm_folder *folder, const draft *hidden,
                                gm_status (*step)(const draft *, const entry *)) {
     for (const entry *file = folder->first; file; file = file->next)
@@ -260,7 +307,7 @@ static gm_status publish(const gm_folder *folder) {
         status = for_new_files(folder, &hidden, publish_file);
     if (status == GM_OK)
         remove_obsolete_files(folder);
-    nftw(hidden.root, remove_one, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
+    gm_folder_remove(hidden.root);
     return status;
 }
 

@@ -19,6 +19,22 @@ gm_status gm_folder_write(const char *path, gm_folder_writer *writer, const void
 gm_status gm_folder_add(gm_folder *folder, const char *name, gm_file_writer *writer,
                         const void *context);
 gm_status gm_folder_add_bytes(gm_folder *folder, const char *name, const void *data, size_t size);
+gm_status gm_folder_add_copy(gm_folder *folder, const char *name, const char *original);
+
+// Removes a folder of the library's own, with all in it.
+void gm_folder_remove(const char *path);
+
+typedef struct gm_names {
+    size_t count;
+    char **all;
+} gm_names;
+
+// The sorted names that match a shell pattern, such as "*.@(v|sv)". A missing folder has none.
+gm_status gm_folder_list(const char *path, const char *pattern, gm_names *names);
+void gm_names_free(gm_names *names);
+
+// As gm_file_read, but as a string. Release with free.
+gm_status gm_file_read_text(const char *path, size_t limit, char **text);
 
 // Writes "<folder>/<name>" to `path`, which holds PATH_MAX bytes.
 gm_status gm_path_join(char *path, const char *folder, const char *name);

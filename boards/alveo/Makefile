@@ -1,0 +1,28 @@
+# SPDX-License-Identifier: Apache-2.0
+PLATFORM ?= @PLATFORM@
+VIVADO ?= vivado
+VPP ?= v++
+# Newer releases of XRT call this xrt-smi.
+XBUTIL ?= xbutil
+
+.PHONY: all load clean
+.DELETE_ON_ERROR:
+
+all: gatemill.xclbin
+
+build/gatemill.xo: package.tcl $(wildcard rtl/*)
+	rm -rf build
+	mkdir build
+	cd build && $(VIVADO) -mode batch -nojournal -notrace -source ../package.tcl
+
+gatemill.xclbin: build/gatemill.xo link.cfg reports.tcl
+	cd build && $(VPP) --link --target hw --platform $(PLATFORM) --config ../link.cfg \
+		--vivado.prop "run.impl_1.STEPS.ROUTE_DESIGN.TCL.POST=$(CURDIR)/reports.tcl" \
+		--output linked.xclbin gatemill.xo
+	mv build/linked.xclbin $@
+
+load: gatemill.xclbin
+	$(XBUTIL) program $(if $(CARD),--device $(CARD)) --user $<
+
+clean:
+	rm -rf build
