@@ -101,6 +101,48 @@ module gm_avalon_control (
       running_q <= 1'b0;
     end
   end
+
+`ifdef FORMAL
+  // What the DMA was last told, and whether it has been seen idle since.
+  logic f_started_q = 1'b0, f_job_open_q, f_job_done_q, f_reset_done_q, f_resetting_q;
+  logic [COUNT_BITS-1:0] f_aborted_epoch_q;
+  // The lists' bits all take the same path, so the proof follows one of each.
+  wire [1:0] f_slot = jobs_q[0] ? {odd_address_q[6], odd_bytes_q[6]} :
+      {even_address_q[6], even_bytes_q[6]};
+  always_ff @(posedge clk) begin
+    if (!busy_i) begin
+      {f_job_open_q, f_resetting_q} <= '0;
+      if (f_job_open_q) f_job_done_q <= 1'b1;
+      if (f_resetting_q) f_reset_done_q <= 1'b1;
+    end
+    if (start_o) {f_job_open_q, f_job_done_q, f_reset_done_q} <= 3'b100;
+    if (abort_o) begin
+      {f_job_open_q, f_job_done_q, f_resetting_q, f_reset_done_q} <= 4'b0010;
+      f_aborted_epoch_q <= last_asked_epoch_q;
+    end
+    if (rst) begin
+      f_started_q <= 1'b1;
+      {f_job_open_q, f_job_done_q, f_resetting_q, f_reset_done_q} <= '0;
+    end
+  end
+
+  always_ff @(posedge clk)
+    if (f_started_q && !rst && !$past(rst)) begin
+      if (!f_job_open_q && !f_resetting_q) busy_when_told : assume (!busy_i);
+
+      if (start_o) begin
+        starts_when_idle : assert (!busy_i && !abort_o && !f_job_open_q && !f_resetting_q);
+        starts_what_is_asked : assert ($past(asked_epoch_q == epoch_q && asked_jobs_q != jobs_q));
+        takes_its_slot : assert ({list_address_o[6], list_bytes_o[6]} == $past(f_slot));
+      end
+      if ($changed(epoch_q))
+        resets_first : assert (f_reset_done_q && epoch_q == f_aborted_epoch_q && jobs_q == 0);
+      if ($changed(jobs_q) && !f_reset_done_q)
+        counts_what_ended : assert (f_job_done_q && jobs_q == $past(jobs_q) + 1'b1);
+      interrupts_on_news : assert (irq_o == $past({epoch_q, jobs_q} != seen_q));
+      ends_jobs_after_a_reset : cover (epoch_q != 0 && jobs_q == 2 && irq_o);
+    end
+`endif
 endmodule
 
 `default_nettype wire
