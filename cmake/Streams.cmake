@@ -18,3 +18,14 @@ target_include_directories(gatemill-sim-fifo SYSTEM PRIVATE ${generated})
 add_custom_target(lint_rtl_xdma
   ${VERILATOR_BIN} --lint-only -Wall --top-module gm_xdma_shell ${fifo_rtl})
 add_dependencies(lint_rtl lint_rtl_xdma)
+
+add_executable(bench-stream bench/stream.c)
+target_link_libraries(bench-stream PRIVATE gatemill_core)
+
+# The two sides of tests/rigs/test_xillybus.py.
+if(GATEMILL_TESTS)
+  foreach(name xillybus_card xillybus_faults)
+    add_executable(${name} tests/rigs/${name}.c)
+    target_link_libraries(${name} PRIVATE gatemill_test_support)
+  endforeach()
+endif()

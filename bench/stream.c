@@ -1,0 +1,153 @@
+// SPDX-License-Identifier: Apache-2.0
+// The measurements of bench/stream.py, which are too short to be timed from Python.
+//   bench-stream xillybus|xdma BYTES   simulated seconds of a loopback on the AC701
+//   bench-stream pipes BYTES           seconds there and back: the stream's, then a bare loop's
+//   bench-stream writes BYTES          the same, where each write takes 8 bytes
+#include "link/stream.h"
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "link/sim_fifo.h"
+#include "runtime/protocol.h"
+
+#include <err.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    PIPE_BYTES = 1 << 20, // as the stream sets them
+    ROUNDS = 41,
+    SMALL_WRITE_BYTES = 8,
+};
+static const double TIMEOUT = 10, ROUND_SECONDS = 0.01;
+
+static uint8_t *request, *reply;
+static size_t bytes, write_bytes;
+static gm_stream *stream;
+static int bare_reader, bare_writer;
+
+static void check(gm_status status) {
+    if (status != GM_OK)
+        errx(1, "%s", gm_last_error());
+}
+
+static void check_reply(void) {
+    if (memcmp(request, reply, bytes) != 0)
+        errx(1, "the reply differs from the request");
+    memset(reply, 0, bytes);
+}
+
+static void simulate(bool is_xdma) {
+    const gm_board *board = NULL;
+    gm_system *system = NULL;
+    check(gm_board_find("ac701", &board));
+    check(gm_sim_driver_create(is_xdma ? &gm_sim_xdma : &gm_sim_xillybus, board, 0, &system));
+    check(is_xdma ? gm_xdma_open(system, "0", &stream)
+                  : gm_xillybus_open(system, "read_128,write_128", &stream));
+    gm_packet_header header = {0};
+    gm_header_put(&header, GM_HEAD_MAGIC, GM_WIRE_MAGIC);
+    gm_header_put(&header, GM_HEAD_OP, GM_WIRE_OP_LOOPBACK);
+    gm_header_put(&header, GM_HEAD_BLOCKS, bytes / GM_BLOCK_BYTES - 1);
+    memcpy(request, header.words, GM_BLOCK_BYTES);
+    double start = gm_stream_now(stream);
+    check(gm_stream_transfer(stream, request, bytes, reply, bytes, TIMEOUT));
+    printf("%.9g\n", gm_stream_now(stream) - start);
+    check_reply();
+    gm_stream_close(stream);
+}
+
+static void through_stream(void) {
+    size_t done = 0;
+    for (; done + write_bytes < bytes; done += write_bytes)
+        check(gm_stream_write(stream, request + done, write_bytes, TIMEOUT));
+    check(gm_stream_transfer(stream, request + done, bytes - done, reply, bytes, TIMEOUT));
+}
+
+static void *write_bare(void *unused) {
+    for (size_t done = 0; done < bytes; done += write_bytes)
+        if (write(bare_writer, request + done, write_bytes) != (ssize_t)write_bytes)
+            err(1, "write");
+    return unused;
+}
+
+// What the pipes cannot hold needs a second thread.
+static void through_bare_loop(void) {
+    pthread_t writer;
+    bool has_thread = bytes > PIPE_BYTES && pthread_create(&writer, NULL, write_bare, NULL) == 0;
+    if (!has_thread)
+        write_bare(NULL);
+    for (size_t done = 0; done < bytes;) {
+        ssize_t count = read(bare_reader, reply + done, bytes - done);
+        if (count <= 0)
+            err(1, "read");
+        done += (size_t)count;
+    }
+    if (has_thread)
+        pthread_join(writer, NULL);
+}
+
+static void echo(const char *from, const char *to) {
+    int reader = open(from, O_RDONLY), writer = open(to, O_WRONLY);
+    static uint8_t data[PIPE_BYTES];
+    ssize_t count = 0;
+    do
+        count = read(reader, data, sizeof data);
+    while (count > 0 && write(writer, data, (size_t)count) == count);
+    _exit(0);
+}
+
+static double time_round(void (*trip)(void)) {
+    double start = gm_now(), seconds = 0;
+    int trips = 0;
+    for (; seconds < ROUND_SECONDS; trips++) {
+        trip();
+        seconds = gm_now() - start;
+    }
+    check_reply();
+    return seconds / trips;
+}
+
+// Both use the same pipes and the same echoing process, in turns. It prints a line a round.
+static void compare_on_pipes(void) {
+    char folder[] = "/tmp/gatemill-bench-XXXXXX";
+    if (!mkdtemp(folder) || chdir(folder) != 0 || mkfifo("up", 0600) || mkfifo("down", 0600))
+        err(1, "%s", folder);
+    if (fork() == 0)
+        echo("down", "up");
+    check(gm_xillybus_open(gm_linux(), "./up,./down", &stream));
+    bare_reader = open("up", O_RDONLY);
+    bare_writer = open("down", O_WRONLY);
+    unlink("up");
+    unlink("down");
+    rmdir(folder);
+    for (int round = 0; round < ROUNDS; round++) {
+        double ours = time_round(through_stream);
+        printf("%.9g %.9g\n", ours, time_round(through_bare_loop));
+    }
+    gm_stream_close(stream);
+    close(bare_writer);
+    wait(NULL);
+}
+
+int main(int count, char **words) {
+    if (count != 3)
+        errx(2, "run bench/stream.py");
+    bytes = strtoul(words[2], NULL, 10);
+    write_bytes = strcmp(words[1], "writes") == 0 ? SMALL_WRITE_BYTES : bytes;
+    request = gm_alloc(bytes, 1);
+    reply = gm_alloc(bytes, 1);
+    if (!request || !reply)
+        errx(1, "out of memory");
+    uint64_t seed = 1;
+    for (size_t index = 0; index < bytes; index++)
+        request[index] = (uint8_t)gm_random_next(&seed);
+    if (words[1][0] == 'x')
+        simulate(strcmp(words[1], "xdma") == 0);
+    else
+        compare_on_pipes();
+    return 0;
+}
