@@ -15,6 +15,7 @@ verilate(gatemill-sim-fifo SOURCES ${fifo_rtl} TOP_MODULE gm_xdma_shell PREFIX V
   OPT_FAST -O1 OPT_SLOW -O0 OPT_GLOBAL -O1 VERILATOR_ARGS -O3 --x-assign fast --x-initial unique)
 get_target_property(generated gatemill-sim-fifo INCLUDE_DIRECTORIES)
 target_include_directories(gatemill-sim-fifo SYSTEM PRIVATE ${generated})
+add_dependencies(gatemill-sim-ac701 gatemill-sim-fifo)
 add_custom_target(lint_rtl_xdma
   ${VERILATOR_BIN} --lint-only -Wall --top-module gm_xdma_shell ${fifo_rtl})
 add_dependencies(lint_rtl lint_rtl_xdma)

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: Apache-2.0
-// A small exchange stays on the caller's thread wherever the file never sleeps. The rest goes to a
-// thread for each direction, so that the caller can get on, and can give up.
+// Where a file never sleeps, the caller's thread moves what is small or what it waits for anyway.
+// The rest goes to a thread for each direction, so that the caller can get on, and can give up.
 #include "link/stream.h"
 
 #include "base/memory.h"
@@ -96,8 +96,13 @@ gm_status gm_stream_reset(gm_stream *stream, double timeout) {
     stream->is_broken = false;
     gm_status status =
         stream->device.connect(&stream->device, stream, GM_MIN(timeout, CONNECT_SECONDS));
-    if (status != GM_OK)
+    if (status != GM_OK) {
         disconnect(stream);
+    } else if (!stream->device.system->is_model) {
+        // Now, so that no transfer has to allocate.
+        gm_lane_start(&stream->sender);
+        gm_lane_start(&stream->receiver);
+    }
     return status;
 }
 
@@ -163,7 +168,7 @@ static gm_status check_sound(const gm_stream *stream) {
     return GM_OK;
 }
 
-gm_status gm_stream_start(gm_stream *stream, const gm_exchange *exchange) {
+static gm_status start(gm_stream *stream, const gm_exchange *exchange, bool caller_stays) {
     GM_TRY(check_sound(stream));
     if (exchange->reply.iov_len % stream->device.read_unit)
         return GM_FAIL(GM_ERROR_USAGE, "%s can be read only in multiples of %zu bytes",
@@ -172,9 +177,10 @@ gm_status gm_stream_start(gm_stream *stream, const gm_exchange *exchange) {
     assert(sender->posted - stream->finished < GM_LINK_DEPTH);
     sender->jobs[sender->posted++ % GM_LINK_DEPTH] = *exchange;
     receiver->jobs[receiver->posted++ % GM_LINK_DEPTH] = *exchange;
-    if (stream->device.system->is_model) {
-        gm_lane_advance(receiver);
+    if (stream->device.system->is_model ||
+        (caller_stays && !sender->file->sleeps && !receiver->file->sleeps)) {
         gm_lane_advance(sender);
+        gm_lane_advance(receiver);
         return GM_OK;
     }
 
@@ -193,6 +199,10 @@ gm_status gm_stream_start(gm_stream *stream, const gm_exchange *exchange) {
         gm_lane_delegate(sender);
     }
     return GM_OK;
+}
+
+gm_status gm_stream_start(gm_stream *stream, const gm_exchange *exchange) {
+    return start(stream, exchange, false);
 }
 
 // Either the caller has all the jobs that are left, or the threads have.
@@ -258,7 +268,7 @@ static gm_status run(gm_stream *stream, struct iovec data, size_t padding, gm_ex
     for (size_t part = 0; part < GM_COUNT_OF(parts); part++)
         if (parts[part].iov_len)
             parts[exchange.part_count++] = parts[part];
-    GM_TRY(gm_stream_start(stream, &exchange));
+    GM_TRY(start(stream, &exchange, true));
     GM_TRY(gm_stream_finish(stream, timeout));
     memmove(stream->collected, stream->collected + stream->collected_bytes - kept_old, kept_old);
     if (kept_new)

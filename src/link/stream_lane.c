@@ -130,17 +130,19 @@ static void *run_thread(void *lane) {
     return NULL;
 }
 
+void gm_lane_start(gm_lane *lane) {
+    if (lane->has_thread || lane->error)
+        return;
+    sem_init(&lane->work, 0, 0);
+    lane->has_thread = gm_thread_start(&lane->thread, run_thread, lane) == 0;
+    if (!lane->has_thread)
+        lane->error = ENOMEM;
+}
+
 void gm_lane_delegate(gm_lane *lane) {
     uint64_t done = lane->done;
     lane->delegated = GM_MAX(lane->delegated, done);
-    if (lane->error || lane->delegated == lane->posted)
-        return;
-    if (!lane->has_thread) {
-        sem_init(&lane->work, 0, 0);
-        lane->has_thread = gm_thread_start(&lane->thread, run_thread, lane) == 0;
-        if (!lane->has_thread)
-            lane->error = ENOMEM;
-    }
+    gm_lane_start(lane);
     for (; lane->delegated < lane->posted; lane->delegated++)
         sem_post(&lane->work);
 }

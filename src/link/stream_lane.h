@@ -40,7 +40,9 @@ typedef struct gm_lane {
 
 // Runs the caller's jobs until the file has nothing to give or no room.
 void gm_lane_advance(gm_lane *lane);
-// Hands every job posted so far to the thread, which starts when first needed.
+// Starts the thread, unless it runs already.
+void gm_lane_start(gm_lane *lane);
+// Hands every job posted so far to the thread.
 void gm_lane_delegate(gm_lane *lane);
 // Ends the thread, even in a call that never returns, and forgets the jobs and the error.
 void gm_lane_stop(gm_lane *lane);

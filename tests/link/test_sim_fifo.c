@@ -16,7 +16,7 @@
 
 static const double SLICE_SECONDS = 10e-6;
 
-static bool is_xdma, blocks;
+static bool is_xdma, blocks, refuses_nonblock;
 static gm_sim_driver *driver;
 static gm_system *model, host; // the host outlives each stream, as a card outlives a process
 static pthread_mutex_t model_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -29,6 +29,8 @@ static int host_stat(gm_system *system, const char *path, struct stat *status) {
 
 static int host_open(gm_system *system, const char *path, int flags) {
     (void)system;
+    if (refuses_nonblock && flags & O_NONBLOCK)
+        return gm_sim_fail(ENODEV);
     return model->open(model, path, flags);
 }
 
@@ -64,7 +66,8 @@ static ssize_t move(int file, void *data, size_t bytes) {
         ssize_t count = file == GM_SIM_READER ? model->read(model, file, data, bytes)
                                               : model->write(model, file, data, bytes);
         pthread_mutex_unlock(&model_lock);
-        if (count >= 0 || errno != EAGAIN || !blocks || (file == GM_SIM_WRITER && !is_xdma))
+        bool sleeps = blocks && (file == GM_SIM_READER || is_xdma || refuses_nonblock);
+        if (count >= 0 || errno != EAGAIN || !sleeps)
             return count;
         // A signal would abort XDMA's transfer, and Xillybus would never time out.
         sigset_t blocked;
@@ -167,6 +170,14 @@ static void a_read_sends_whole_words_and_a_flush_pads_the_rest(void **state) {
     gm_stream_close(stream);
 }
 
+// As a synchronous Xillybus stream does.
+static void a_writer_may_refuse_not_to_block(void **state) {
+    (void)state;
+    refuses_nonblock = true;
+    assert_next_open_works();
+    refuses_nonblock = false;
+}
+
 static void a_missing_or_busy_card_is_named(void **state) {
     (void)state;
     gm_stream *stream = must_open_stream(), *second = NULL;
@@ -200,6 +211,16 @@ static void a_card_that_stops_times_out_and_recovers(void **state) {
     gm_engine_close(device.engine);
     inject_fault(&driver->card, CARD_SOUND);
     assert_next_open_works();
+}
+
+static void a_long_timeout_is_not_simulated_to_its_end(void **state) {
+    (void)state;
+    gm_stream *stream = must_open_stream();
+    uint8_t reply[64];
+    inject_fault(&driver->card, CARD_FROZEN);
+    assert_fails(gm_stream_read(stream, reply, sizeof reply, 3600), GM_ERROR_TIMEOUT,
+                 "3600 simulated seconds");
+    gm_stream_close(stream);
 }
 
 static void a_failed_call_is_reported_and_the_device_goes_on(void **state) {
@@ -294,12 +315,14 @@ int main(void) {
 #endif
     const struct CMUnitTest once[] = {
         CARD_TEST(only_careless_calls_meet_xillybus_timers),
+        CARD_TEST(a_long_timeout_is_not_simulated_to_its_end),
         cmocka_unit_test(bad_names_are_refused),
         cmocka_unit_test(the_options_choose_a_shell_and_stalls),
     };
     const struct CMUnitTest tests[] = {
         CARD_TEST(packets_of_any_size_and_address_come_back),
         CARD_TEST(a_read_sends_whole_words_and_a_flush_pads_the_rest),
+        CARD_TEST(a_writer_may_refuse_not_to_block),
         CARD_TEST(a_missing_or_busy_card_is_named),
         CARD_TEST(another_protocol_version_is_refused),
         CARD_TEST(a_card_that_stops_times_out_and_recovers),
