@@ -31,7 +31,7 @@ def loopback() -> int:
     for link in ("xillybus", "xdma"):
         for size in (64, 1_000_000, 4_000_000, 4 << 20, 5_555_520, 8 << 20, 20_000_000):
             seconds = float(measure(link, HEADER_BYTES + size)[0, 0])
-            cells = [f"{seconds * 1e6:,.1f}", size / seconds / 1e6]
+            cells: list[float | str] = [f"{seconds * 1e6:,.1f}", size / seconds / 1e6]
             share = 100 * size / seconds / LINK_BYTES_A_SECOND
             table.add(f"{link}, {size:,} bytes", cells, share, Target(95) if size >= 4e6 else None)
     return table.missed
