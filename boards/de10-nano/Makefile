@@ -1,6 +1,4 @@
 # SPDX-License-Identifier: Apache-2.0
-# For `make load`: SD is where the card's boot partition is mounted, and DTB its device tree.
-DTB ?= $(wildcard $(SD)/socfpga*.dtb)
 SEARCH = --search-path='$(CURDIR),$$'
 PINS = gatemill_system/synthesis/submodules/hps_sdram_p0_pin_assignments.tcl
 
@@ -25,23 +23,15 @@ gatemill.rbf: $(wildcard rtl/* *.tcl *.sdc)
 	@! grep 'Timing requirements not met' reports/gatemill.sta.rpt
 	quartus_cpf -c -o bitstream_compression=on build/gatemill.sof $@
 
+# The interrupt's parent comes from the tree that this is applied to.
 gatemill.dtbo: gatemill.dtso
-	dtc -I dts -O dtb -o $@ $<
+	dtc -W no-interrupts_property -I dts -O dtb -o $@ $<
 
 boot.scr: boot.cmd
 	mkimage -A arm -O linux -T script -C none -n gatemill -d $< $@
 
-# The card's own device tree stays as it is, and a file that is replaced gets a numbered backup.
 load: gatemill.rbf gatemill.dtbo boot.scr
-	$(if $(SD),,$(error name the SD card's boot partition, as in: make load SD=/media/BOOT))
-	$(if $(filter 1,$(words $(DTB))),,$(error name the card's device tree with DTB=FILE))
-	$(if $(wildcard $(SD)/extlinux/extlinux.conf),\
-		$(error U-Boot would take $(SD)/extlinux/extlinux.conf before boot.scr; rename it))
-	fdtoverlay -i "$(DTB)" -o gatemill.dtb gatemill.dtbo
-	for file in gatemill.rbf gatemill.dtb boot.scr; do \
-		cmp -s $$file "$(SD)/$$file" || cp --backup=numbered $$file "$(SD)/" || exit; done
-	sync "$(SD)"
-	@echo "Now restart the board from this card."
+	sh load.sh "$(SD)" "$(DTB)"
 
 clean:
 	rm -rf build

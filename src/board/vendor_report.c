@@ -230,15 +230,16 @@ static gm_status read_quartus_timing(const report *file) {
 
 static const struct format {
     const char *mark, *tool;
+    const char *ending; // follows the last figure, where a table could be cut short unnoticed
     topic about;
     gm_status (*read)(const report *file);
 } FORMATS[] = {
-    {"Utilization Design Information", "Vivado", UTILISATION, read_vivado_utilisation},
-    {"| Design Timing Summary", "Vivado", TIMING, read_vivado_timing},
-    {"Total On-Chip Power", "Vivado", POWER, read_power},
-    {"Power Analyzer Status", "Quartus", POWER, read_power},
-    {"Fitter Status", "Quartus", UTILISATION, read_quartus_utilisation},
-    {"Fmax Summary", "Quartus", TIMING, read_quartus_timing},
+    {"Utilization Design Information", "Vivado", "", UTILISATION, read_vivado_utilisation},
+    {"| Design Timing Summary", "Vivado", "| Inter Clock Table", TIMING, read_vivado_timing},
+    {"Total On-Chip Power", "Vivado", "", POWER, read_power},
+    {"Power Analyzer Status", "Quartus", "", POWER, read_power},
+    {"Fitter Status", "Quartus", "", UTILISATION, read_quartus_utilisation},
+    {"Fmax Summary", "Quartus", "Analyzer was successful", TIMING, read_quartus_timing},
 };
 
 typedef struct candidate {
@@ -306,7 +307,9 @@ static gm_status read_candidate(const survey *all, const candidate *found) {
     report file = {.text = found->text, .resources = all->resources};
     gm_append(file.source, sizeof file.source, "reported by %s in %s", found->format->tool,
               found->name);
-    if (found->format->read(&file) == GM_OK)
+    if (!strstr(found->text, found->format->ending))
+        gm_set_error("it ends before \"%s\"", found->format->ending);
+    else if (found->format->read(&file) == GM_OK)
         return GM_OK;
     char path[PATH_MAX], reason[GM_MESSAGE_BYTES] = "";
     gm_append(reason, sizeof reason, "%s", gm_last_error());
