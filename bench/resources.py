@@ -1,8 +1,9 @@
 # SPDX-License-Identifier: Apache-2.0
 """Each board's default design against its FPGA, and the engine that runs only K-means.
 
-All figures are estimated by Yosys, which takes some minutes; a native one in $YOSYS is faster than
-YoWASP's. The U55C has the U50's design and more of everything, and Xillybus needs less room than XDMA.
+All figures are estimated by Yosys, which takes some minutes; a native one in $YOSYS is faster
+than YoWASP's. The U55C has the U50's design and more of everything, and Xillybus needs less room
+than XDMA.
 """
 
 from __future__ import annotations

@@ -93,6 +93,11 @@ static gm_status count(const char *folder, const gm_design *design, bool estimat
         }
         for (gm_resource resource = 0; design->flow && resource < GM_RESOURCE_COUNT; resource++)
             resources->usage[resource].reserved = design->flow->reserved[resource];
+    } else if (fabs(resources->usage[GM_DSP].capacity / design->chip->capacity[GM_DSP] - 1) >
+               0.05) {
+        gm_append(resources->warnings, sizeof resources->warnings,
+                  "the vendor's counts, and so the verdict, are for another FPGA than %s's\n",
+                  resources->board);
     }
     judge(design, resources);
     return GM_OK;

@@ -166,8 +166,13 @@ static void consider(clock_choice *best, const char *name, double rank, double v
 
 static gm_status set_fmax(const report *file, const clock_choice *clock, double mhz, bool is_met) {
     gm_resources *resources = file->resources;
+    if (!*clock->name) {
+        gm_append(resources->warnings, sizeof resources->warnings,
+                  "no clock has timed paths (%s); constrain one\n", file->source);
+        return GM_OK;
+    }
     if (!(mhz > 0 && isfinite(mhz)))
-        return GM_FAIL(GM_ERROR_INPUT, "it has no clock with timed paths");
+        return GM_FAIL(GM_ERROR_INPUT, "the clock %s has no valid period", clock->name);
     set_figure(&resources->fmax_mhz, round(mhz * 100) / 100, file);
     gm_append(resources->fmax_mhz.source, sizeof resources->fmax_mhz.source, ", clock %s",
               clock->name);

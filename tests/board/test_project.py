@@ -13,9 +13,8 @@ import pytest
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
-TOOLS = "vivado v++ xbutil qsys-script qsys-generate".split() + [
-    f"quartus_{tool}" for tool in ("sh", "map", "sta", "pow", "cpf")
-]
+TOOLS = ["vivado", "v++", "xbutil", "qsys-script", "qsys-generate"]
+TOOLS += [f"quartus_{tool}" for tool in ("sh", "map", "sta", "pow", "cpf")]
 # Options, shape, top levels.
 DESIGNS = {
     "xillybus": (["--board", "ac701"], "ac701", ["gatemill_top"]),
@@ -263,7 +262,9 @@ def test_de10_builds_and_fills_a_card(gatemill, project, make, tmp_path):
         ("gatemill@ff200000", "interrupts", "0 28 4"),
         ("gatemill-buffer", "size", "4000000"),
     ]:
-        assert execute("fdtget", "-tx", card / "gatemill.dtb", f"/soc/{node}", name).strip() == value
+        assert (
+            execute("fdtget", "-tx", card / "gatemill.dtb", f"/soc/{node}", name).strip() == value
+        )
     report = reported(gatemill, folder)
     assert (report["lut"], report["fmax_mhz"], report["watts"]) == (12345, 108.25, 1.2505)
 

@@ -70,7 +70,7 @@ def model(tmp_path):
         folder.mkdir(exist_ok=True)
         usual = {"name": "tiny", "language": "verilog", "family": "generic", "source": "tiny.v"}
         (folder / "model.json").write_text(json.dumps(usual | fields))
-        (folder / "tiny.v").write_text(text)
+        (folder / ("tiny.vhd" if text == VHDL else "tiny.v")).write_text(text)
         return folder
 
     return call
@@ -118,7 +118,8 @@ def test_yosys_counts_a_known_circuit(report, model, yosys, family, board, bram)
 
 @pytest.mark.rig
 def test_vhdl_goes_through_ghdl(report, model, yosys):
-    fields = report(model(VHDL, language="vhdl"), "--board", "alveo-u55c", **yosys)
+    folder = model(VHDL, language="vhdl", source="tiny.vhd")
+    fields = report(folder, "--board", "alveo-u55c", **yosys)
     assert [fields[name] for name in FIELDS] == [5, 5, 0, 0]
 
 
@@ -207,6 +208,16 @@ def test_the_kernels_clock_counts_on_an_alveo(report, project):
     fields = report(project("alveo-u50", reports=VIVADO, edit=edit))
     assert fields["fmax_mhz"] == 200
     assert "misses its timing" in fields["text"]
+
+
+def test_reports_that_say_little_get_a_warning(report, project):
+    def edit(text):
+        return text.replace(" MHz", "")
+
+    fields = report(project("ac701", reports=QUARTUS, edit=edit))
+    assert "fmax_mhz" not in fields
+    assert "no clock has timed paths" in fields["text"]
+    assert "another FPGA than ac701's" in fields["text"]
 
 
 def test_a_failed_fit_does_not_fit(report, project):
