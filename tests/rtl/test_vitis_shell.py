@@ -25,7 +25,7 @@ def test_cocotbext_axi_passes_with_random_stalls(tmp_path):
     design = {"hdl_toplevel": "gm_vitis_shell", "build_dir": tmp_path}
     runner.build(sources=SOURCES, timescale=("1ns", "1ns"), **design)
     results = runner.test("vitis_bench", seed=os.environ.get("GATEMILL_SEED", "1"), **design)
-    assert get_results(results) == (6, 0)
+    assert get_results(results) == (7, 0)
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@
 The numbers here are those of docs/alveo.md and docs/dma.md, on purpose not read from the RTL.
 """
 
+import itertools
 import logging
 import random
 import struct
@@ -154,11 +155,18 @@ async def power_up(dut):
 @test
 async def pieces_and_replies_arrive_whole(dut):
     card = await power_up(dut)
-    await card.check_job([(card.reserve(300 * BLOCK), 300 * BLOCK)], card.spans(1, 150))
+    await card.check_job(card.spans(2, 100), card.spans(1, 150))
     await card.check_job(card.spans(150, 2), card.spans(5, 20))
     await card.check_job([], card.spans(2, 5))
     await card.check_job(card.spans(2, 5), [])
     await card.check_job([], [])
+
+
+@test
+async def a_kernel_that_rests_while_the_queues_fill_loses_nothing(dut):
+    card = await power_up(dut)
+    card.taken.set_pause_generator(itertools.chain([True] * 2000, stalls()))
+    await card.check_job([(BASE, 400 * BLOCK), *card.spans(200, 1)], [])
 
 
 @test
