@@ -76,7 +76,8 @@ static gm_status read_table(const gm_bytes *content, gm_table **table) {
     if (status == GM_OK)
         status = gm_table_read(path, NULL, table);
     if (status != GM_OK && strncmp(gm_last_error(), path, (size_t)length) == 0)
-        gm_set_error("%s", gm_last_error() + length + strlen(": "));
+        gm_set_error("not being ONNX or .gm, it was read as a table of centroids%s",
+                     gm_last_error() + length);
     close(file);
     return status;
 }
