@@ -166,8 +166,8 @@ static gm_status open_draft(const char *path, draft **opened) {
     draft *file = calloc(1, sizeof *file);
     if (!file)
         return GM_OUT_OF_MEMORY();
-    memcpy(file->path, path, length);
-    memcpy(file->target, path, length);
+    memcpy(file->path, path, length + 1);
+    memcpy(file->target, path, length + 1);
     if (!start_draft(file)) {
         gm_file_refused(path, "write");
         drop_drafts(file);

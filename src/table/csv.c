@@ -45,17 +45,15 @@ typedef struct reader {
 // Keeps the unread text and adds to it. Where that text fills the window, the window doubles.
 static gm_status read_more(reader *file) {
     gm_cursor *cursor = &file->cursor;
-    if (file->window) {
-        file->size -= (size_t)(cursor->at - file->window);
-        memmove(file->window, cursor->at, file->size);
-    }
+    file->size -= (size_t)(cursor->at - file->window);
+    memmove(file->window, cursor->at, file->size);
     if (file->size == file->capacity) {
         if (file->capacity >= MAX_LINE_BYTES)
             return GM_FAIL(GM_ERROR_INPUT,
                            "line %" PRIu64 " is longer than the limit of %d MB; check for an open "
                            "quote, or save the table as .npy",
                            cursor->line, MAX_LINE_BYTES >> 20);
-        file->capacity = GM_MAX(2 * file->capacity, WINDOW_BYTES);
+        file->capacity *= 2;
         char *grown = realloc(file->window, file->capacity + GM_PLAIN_PADDING);
         if (!grown)
             return GM_OUT_OF_MEMORY();
@@ -83,7 +81,11 @@ static gm_status detect_layout(reader *file, const gm_table_request *request) {
     static const char byte_order_mark[] = "\xef\xbb\xbf";
     if (gm_source_starts_with(file->source, byte_order_mark))
         GM_TRY(gm_source_skip(file->source, strlen(byte_order_mark)));
-    file->cursor.line = 1;
+    file->capacity = WINDOW_BYTES;
+    file->window = malloc(file->capacity + GM_PLAIN_PADDING);
+    if (!file->window)
+        return GM_OUT_OF_MEMORY();
+    file->cursor = (gm_cursor){.at = file->window, .line = 1};
     do {
         GM_TRY(read_more(file));
         if (file->cursor.end == file->window && memchr(file->window, '\0', file->size))
@@ -237,9 +239,10 @@ static gm_status make_plan(reader *file, const gm_selection *selection) {
     plan->features = selection->count;
     plan->has_label = selection->label != GM_NO_COLUMN;
     plan->slots = gm_alloc(width, sizeof *plan->slots);
+    size_t stretches = GM_MIN(STRETCHES, file->size / STRETCH_BYTES + 1);
     // Not gm_alloc: most of this is never touched.
-    file->values = calloc(STRETCH_CELLS + plan->features, STRETCHES * sizeof *file->values);
-    file->labels = calloc(STRETCH_CELLS, STRETCHES * sizeof *file->labels);
+    file->values = calloc(STRETCH_CELLS + plan->features, stretches * sizeof *file->values);
+    file->labels = calloc(STRETCH_CELLS, stretches * sizeof *file->labels);
     if (!plan->slots || !file->values || !file->labels)
         return GM_OUT_OF_MEMORY();
     for (size_t column = 0; column < width; column++)

@@ -12,7 +12,7 @@
 
 enum {
     MAX_BYTES = 512,
-    DEFAULT_ROUNDS = 3000,
+    DEFAULT_ROUNDS = 1500,
 };
 
 #define SAMPLE(text)                                                                               \
