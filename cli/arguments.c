@@ -26,6 +26,8 @@ typedef struct option_list {
     size_t count;
 } option_list;
 
+static option_list given; // the options and operands of the command that runs
+
 // ---- Files --------------------------------------------------------------------------------------
 
 static bool is_standard_stream(const char *path) {
@@ -48,6 +50,11 @@ static bool identify(const cli_option *option, identity *found) {
         return S_ISREG(found->file.st_mode);
     char copy[PATH_MAX];
     snprintf(copy, sizeof copy, "%s", path);
+    char *variable = strrchr(copy, ':'); // of FILE.mat:NAME
+    if (variable && option->role == CLI_INPUT) {
+        *variable = '\0';
+        return stat(copy, &found->file) == 0;
+    }
     const char *slash = strrchr(path, '/');
     found->new_name = slash ? slash + 1 : path;
     return stat(dirname(copy), &found->file) == 0;
@@ -77,6 +84,15 @@ static cli_status check_outputs(const option_list *all) {
         CLI_TRY(cli_check(gm_file_check_writable(output->value)));
     }
     return CLI_DONE;
+}
+
+size_t cli_count_inputs(const char *text) {
+    size_t count = 0;
+    for (size_t index = 0; index < given.count; index++) {
+        const cli_option *option = given.options[index];
+        count += option->role == CLI_INPUT && option->value && strcasestr(option->value, text);
+    }
+    return count;
 }
 
 // ---- Parsing ------------------------------------------------------------------------------------
@@ -123,31 +139,30 @@ static cli_status read_options(const cli_command *command, int count, char **wor
 }
 
 cli_status cli_parse(const cli_command *command, int count, char **words, char ***operands) {
-    option_list all = {0};
     for (cli_option *const *option = command->options; option && *option; option++)
-        all.options[all.count++] = *option;
-    all.options[all.count++] = &cli_report_option;
-    all.options[all.count++] = &cli_quiet_option;
-    all.options[all.count++] = &help_option;
-    CLI_TRY(read_options(command, count, words, &all));
+        given.options[given.count++] = *option;
+    given.options[given.count++] = &cli_report_option;
+    given.options[given.count++] = &cli_quiet_option;
+    given.options[given.count++] = &help_option;
+    CLI_TRY(read_options(command, count, words, &given));
     if (help_option.value) {
-        print_help(command, &all);
+        print_help(command, &given);
         return CLI_DONE;
     }
 
-    cli_option inputs[CLI_MAX_OPERANDS];
+    static cli_option inputs[CLI_MAX_OPERANDS];
     int next = optind;
     for (size_t index = 0; command->operands[index]; index++) {
         if (next == count)
             return CLI_FAIL(CLI_WRONG_USAGE, "%s is missing; usage: gatemill %s %s",
                             command->operands[index], command->name, command->usage);
         inputs[index] = (cli_option){.role = CLI_INPUT, .value = words[next++]};
-        all.options[all.count++] = &inputs[index];
+        given.options[given.count++] = &inputs[index];
     }
     if (next < count)
         return CLI_FAIL(CLI_WRONG_USAGE, "\"%s\" is one argument too many; usage: gatemill %s %s",
                         words[next], command->name, command->usage);
-    CLI_TRY(check_outputs(&all));
+    CLI_TRY(check_outputs(&given));
     *operands = words + optind;
     return CLI_DONE;
 }

@@ -25,3 +25,6 @@ cli_status cli_read_numbers(const cli_option *option, double **values, size_t *c
 
 // Refuses "-", where standard output carries something else.
 cli_status cli_require_file(const cli_option *option);
+
+// How many of the command's input files have this text in their path.
+size_t cli_count_inputs(const char *text);

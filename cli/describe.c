@@ -36,6 +36,12 @@ static void describe_shape(const gm_model *model, const gm_model_info *info) {
     cli_report_number("outputs", (double)info->outputs);
     cli_report_number("parameters", (double)info->parameters);
     cli_report_text("head", info->head);
+    if (info->least_inputs)
+        printf("width: the file does not fix it; any from %zu is accepted\n", info->least_inputs);
+    if (info->variable) {
+        printf("variable: %s\n", cli_printable(info->variable).text);
+        cli_report_text("variable", info->variable);
+    }
     describe_classes(model, info);
     if (info->columns) {
         printf("columns: %s\n", cli_printable(info->columns).text);
@@ -70,6 +76,7 @@ static cli_status describe_layers(const gm_model *model, const gm_model_info *in
         cJSON_AddStringToObject(entry, "name", layer.name);
         cJSON_AddStringToObject(entry, "kind", layer.kind);
         cJSON_AddStringToObject(entry, "function", layer.function);
+        cJSON_AddStringToObject(entry, "folded", layer.folded);
         cJSON_AddNumberToObject(entry, "inputs", (double)layer.inputs);
         cJSON_AddNumberToObject(entry, "outputs", (double)layer.outputs);
         cJSON_AddNumberToObject(entry, "parameters", (double)layer.parameters);
@@ -81,6 +88,30 @@ static cli_status describe_layers(const gm_model *model, const gm_model_info *in
             describe_format(&layer, entry);
         printf("  %s\n", cli_printable(layer.name).text);
     }
+    return CLI_DONE;
+}
+
+// The lists hold only names of operators and functions, which need no escaping.
+static void print_folded(const char *place, const char *list, bool *has_title) {
+    if (!*list)
+        return;
+    printf("%s  %-14s %s\n", *has_title ? "" : "\nfolded into:\n", place, list);
+    *has_title = true;
+}
+
+static cli_status describe_folding(const gm_model *model, const gm_model_info *info) {
+    bool has_title = false;
+    print_folded("input scaling", info->input_folded, &has_title);
+    for (size_t index = 0; index < info->layers; index++) {
+        gm_layer_info layer;
+        CLI_TRY(cli_check(gm_model_describe_layer(model, index, &layer)));
+        print_folded(cli_format("layer %zu", index + 1).text, layer.folded, &has_title);
+    }
+    print_folded("output", info->output_folded, &has_title);
+    print_folded("no step", info->dropped, &has_title);
+    cli_report_text("input_folded", info->input_folded);
+    cli_report_text("output_folded", info->output_folded);
+    cli_report_text("dropped", info->dropped);
     return CLI_DONE;
 }
 
@@ -106,6 +137,7 @@ cli_status cli_describe(const gm_model *model) {
     gm_model_describe(model, &info);
     describe_shape(model, &info);
     CLI_TRY(describe_layers(model, &info));
+    CLI_TRY(describe_folding(model, &info));
     if (info.is_compiled)
         describe_calibration(&info);
     return CLI_DONE;

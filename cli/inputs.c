@@ -5,6 +5,7 @@
 #include "report.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 cli_option cli_columns_option = {.name = "columns",
                                  .argument = "LIST",
@@ -26,6 +27,9 @@ cli_option cli_header_option = {.name = "header",
                                 .help = "whether there is a header, where the file does not tell"};
 cli_option cli_decimal_comma_option = {.name = "decimal-comma",
                                        .help = "1,234 is 1.234, where the file does not tell"};
+cli_option cli_variable_option = {.name = "variable",
+                                  .argument = "NAME",
+                                  .help = "the network or matrix in a .mat file; or FILE.mat:NAME"};
 
 cli_option cli_calibrate_option = {"calibrate", "DATA", "fix the number formats from these rows",
                                    .role = CLI_INPUT};
@@ -44,6 +48,7 @@ static cli_status read_table_options(gm_table_options *options) {
         .label_column = cli_label_column_option.value,
         .transpose = cli_transpose_option.value != NULL,
         .decimal_comma = cli_decimal_comma_option.value != NULL,
+        .variable = cli_variable_option.value,
     };
     CLI_TRY(cli_read_choice(&cli_header_option, &says_no));
     if (cli_header_option.value)
@@ -95,27 +100,57 @@ static cli_status refuse_recompiling(const cli_model *loaded) {
         cli_calibrate_option.value ? "calibrate" : "tolerance");
 }
 
+// --variable is the model's if the model can use it, and otherwise the data's.
+static cli_status read_model(cli_model *loaded, size_t inputs) {
+    gm_model_options options = {cli_variable_option.value, inputs};
+    gm_status status = gm_model_load_with(loaded->path, &options, &loaded->model);
+    if (status != GM_OK && options.variable && cli_count_inputs(".mat") > 1) {
+        options.variable = NULL;
+        status = gm_model_load_with(loaded->path, &options, &loaded->model);
+    }
+    CLI_TRY(cli_check(status));
+    gm_model_describe(loaded->model, &loaded->info);
+    if (options.variable && loaded->info.variable &&
+        strcmp(options.variable, loaded->info.variable) == 0)
+        loaded->table.variable = NULL;
+    CLI_TRY(apply_scaling(loaded));
+    CLI_TRY(apply_classes(loaded));
+    if (loaded->table.columns)
+        CLI_TRY(cli_check_file(gm_model_set_columns(loaded->model, loaded->table.columns),
+                               loaded->path));
+    gm_model_describe(loaded->model, &loaded->info);
+    return CLI_DONE;
+}
+
 cli_status cli_model_load(const char *path, cli_model *loaded) {
     *loaded = (cli_model){.path = path};
     CLI_TRY(read_table_options(&loaded->table));
     CLI_TRY(read_compile_options(&loaded->compile));
-    CLI_TRY(cli_check(gm_model_load(path, &loaded->model)));
-    CLI_TRY(apply_scaling(loaded));
-    CLI_TRY(apply_classes(loaded));
-    if (loaded->table.columns)
-        CLI_TRY(cli_check_file(gm_model_set_columns(loaded->model, loaded->table.columns), path));
-    gm_model_describe(loaded->model, &loaded->info);
+    CLI_TRY(read_model(loaded, 0));
     if (!loaded->table.columns)
         loaded->table.columns = loaded->info.columns;
     return loaded->info.is_compiled ? refuse_recompiling(loaded) : CLI_DONE;
 }
 
-cli_status cli_model_read_rows(const cli_model *loaded, const char *path, gm_table **table) {
+static cli_status read_model_again(cli_model *loaded, size_t inputs, const char *table_path) {
+    size_t read = loaded->info.least_inputs;
+    if (inputs > read)
+        cli_warn("%s reads nothing past column %zu of the %zu in %s; if the features do not start "
+                 "in the first column, select them with --columns",
+                 loaded->path, read, inputs, cli_input_name(table_path));
+    gm_model_free(loaded->model);
+    loaded->model = NULL;
+    return read_model(loaded, inputs);
+}
+
+cli_status cli_model_read_rows(cli_model *loaded, const char *path, gm_table **table) {
     CLI_TRY(cli_check(gm_table_read(path, &loaded->table, table)));
     gm_rows rows = gm_table_rows(*table);
-    size_t inputs = loaded->info.inputs;
+    size_t inputs = loaded->info.inputs, least = loaded->info.least_inputs;
     if (rows.columns == inputs)
         return CLI_DONE;
+    if (least && rows.columns >= least && rows.count != inputs && !loaded->info.is_compiled)
+        return read_model_again(loaded, rows.columns, path);
     const char *remedy = "give a table with the model's features";
     if (rows.count == inputs)
         remedy = "check --columns, and whether the samples are its columns (--transpose)";

@@ -5,11 +5,12 @@
 #include "command.h"
 
 extern cli_option cli_columns_option, cli_rows_option, cli_offset_option, cli_scale_option,
-    cli_label_column_option, cli_transpose_option, cli_header_option, cli_decimal_comma_option;
+    cli_label_column_option, cli_transpose_option, cli_header_option, cli_decimal_comma_option,
+    cli_variable_option;
 #define CLI_DATA_OPTIONS                                                                           \
     &cli_columns_option, &cli_rows_option, &cli_offset_option, &cli_scale_option,                  \
         &cli_label_column_option, &cli_transpose_option, &cli_header_option,                       \
-        &cli_decimal_comma_option
+        &cli_decimal_comma_option, &cli_variable_option
 
 extern cli_option cli_bits_option, cli_calibrate_option, cli_tolerance_option, cli_classes_option;
 #define CLI_MODEL_OPTIONS                                                                          \
@@ -26,6 +27,7 @@ typedef struct cli_model {
 
 // Free `model` after a failure too.
 cli_status cli_model_load(const char *path, cli_model *loaded);
-// Reads a table, and checks that its rows are as wide as the model's input.
-cli_status cli_model_read_rows(const cli_model *loaded, const char *path, gm_table **table);
+// Reads a table, and checks that its rows are as wide as the model's input. Where the model's file
+// leaves the width open, this loads the model again for the table's.
+cli_status cli_model_read_rows(cli_model *loaded, const char *path, gm_table **table);
 cli_status cli_model_compile(cli_model *loaded, const gm_table *table, const char *table_path);

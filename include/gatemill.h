@@ -91,13 +91,22 @@ typedef struct gm_table_options {
     size_t rows;              // the first so many; 0 takes all
     bool transpose;           // samples are the file's columns
     gm_header header;
-    bool decimal_comma; // 1,234 is 1.234, where nothing else in the file tells
+    bool decimal_comma;   // 1,234 is 1.234, where nothing else in the file tells
+    const char *variable; // of a .mat file; NULL takes its only matrix
+    // Reads so many rows at a time; 0 reads all. Text that is transposed, an array that is stored
+    // feature by feature, and a .mat file come in one part anyway.
+    size_t part_rows;
 } gm_table_options;
 
-// Reads CSV, TSV, NPY or IDX, plain or gzipped. "-" is standard input.
+// Reads CSV, TSV, NPY, IDX or a matrix in .mat, plain or gzipped. "-" is standard input. Here and
+// for labels and models, the path FILE.mat:NAME names a variable.
 GM_API gm_status gm_table_read(const char *path, const gm_table_options *options, gm_table **table);
-// The view lives as long as the table.
+// The view lives until the table's next part is read, or the table is freed.
 GM_API gm_rows gm_table_rows(const gm_table *table);
+// While there may be more, gm_table_next replaces the rows by the next part, which may have a wider
+// type. The last part may be empty.
+GM_API bool gm_table_has_more(const gm_table *table);
+GM_API gm_status gm_table_next(gm_table *table);
 GM_API void gm_table_free(gm_table *table);
 
 // Writes .npy where the path ends in that, otherwise CSV with no header, whose numbers read back
@@ -133,9 +142,16 @@ typedef struct gm_model_info {
     size_t classes;
     size_t layers;
     uint64_t parameters;
-    gm_type value_type;  // of gm_outputs.values: GM_FLOAT32 or GM_FLOAT64
-    const char *head;    // "softmax", "log-softmax" or ""
-    const char *columns; // the selection that it was compiled with, or NULL
+    gm_type value_type;   // of gm_outputs.values: GM_FLOAT32 or GM_FLOAT64
+    const char *head;     // "softmax", "log-softmax" or ""
+    const char *columns;  // the selection that it was compiled with, or NULL
+    const char *variable; // of the .mat file that it came from, or NULL
+    // Below `inputs`, or equal, where the file does not say how wide a row is: the model can be
+    // loaded for any width from this on. Otherwise 0.
+    size_t least_inputs;
+    // Lists of the file's operations, or "": in the scaling of the input, in what follows the last
+    // layer, and those that left nothing to compute. A .gm file does not keep them.
+    const char *input_folded, *output_folded, *dropped;
 
     // Only when compiled, and measured on the calibration rows.
     unsigned input_bits;
@@ -154,6 +170,7 @@ typedef struct gm_layer_info {
     size_t inputs;
     size_t outputs;
     uint64_t parameters;
+    const char *folded; // the file's operations that it does, as in gm_model_info
 
     // Only when compiled.
     unsigned weight_bits;
@@ -169,10 +186,41 @@ typedef struct gm_compile_options {
     double tolerance; // 0 is 0.005
 } gm_compile_options;
 
-// Loads ONNX, a .gm file or a table of centroids.
+typedef struct gm_model_options {
+    const char *variable; // of a .mat file; NULL takes its only network, or else its only matrix
+    size_t inputs;        // the width of a row, where gm_model_info.least_inputs leaves it open
+} gm_model_options;
+
+// Loads ONNX, MATLAB code, a .mat file, a .gm file or a table of centroids.
 GM_API gm_status gm_model_load(const char *path, gm_model **model);
+GM_API gm_status gm_model_load_with(const char *path, const gm_model_options *options,
+                                    gm_model **model);
+// The same from a file's bytes, which the model does not keep. ONNX must hold its own weights.
+GM_API gm_status gm_model_load_memory(const void *bytes, size_t size,
+                                      const gm_model_options *options, gm_model **model);
 // Copies the centroids, one a row.
 GM_API gm_status gm_model_from_centroids(const gm_rows *centroids, gm_model **model);
+
+typedef struct gm_dense_layer {
+    gm_rows weights;    // a row for each input and a column for each output, as in scikit-learn
+    const double *bias; // one an output, or NULL
+    // NULL or "identity", "logistic", a name of gm_layer_info.function, or last of all "softmax" or
+    // "log-softmax".
+    const char *activation;
+    double alpha, beta; // the slope of "leaky-relu", the factor of "elu", the bounds of "clip"
+} gm_dense_layer;
+
+typedef struct gm_network {
+    const gm_dense_layer *layers;
+    size_t layer_count;
+    // Its own scaler: a row is read as (x - offset) * scale. Each is one a column, or NULL.
+    const double *offset, *scale;
+    // A count makes it a classifier, which ends in a label. One logistic output has two classes.
+    gm_classes classes;
+} gm_network;
+
+// Copies all that it is given. Values are float64 where the last layer's weights are.
+GM_API gm_status gm_model_from_network(const gm_network *network, gm_model **model);
 GM_API void gm_model_free(gm_model *model);
 
 // Has every row read as (x - offset) * scale. Each count is 0 (leave it), 1, or one a column.
@@ -190,6 +238,9 @@ GM_API gm_status gm_model_compile(gm_model *model, const gm_rows *calibration,
 // Write a compiled model as a .gm file, and its deviation by layer as SVG: whole or not at all.
 GM_API gm_status gm_model_save(const gm_model *model, const char *path);
 GM_API gm_status gm_model_plot(const gm_model *model, const char *path);
+// Gives the bytes of that .gm file. Release them with gm_bytes_free.
+GM_API gm_status gm_model_save_memory(const gm_model *model, void **bytes, size_t *size);
+GM_API void gm_bytes_free(void *bytes);
 
 // Strings in the results belong to the model.
 GM_API void gm_model_describe(const gm_model *model, gm_model_info *info);

@@ -4,8 +4,8 @@
 
 #include "base/memory.h"
 #include "base/status.h"
-#include "import/import.h"
 #include "quantise/gm_file.h"
+#include "table/mat.h"
 
 #include <math.h>
 #include <string.h>
@@ -17,14 +17,38 @@ static gm_file_content file_content(gm_model *model) {
                              &model->calibration_hash};
 }
 
-static gm_status read_model(const char *path, gm_model *model) {
+// `path` is NULL for bytes in memory. It frees the bytes.
+static gm_status read_bytes(const char *path, gm_bytes *bytes, const gm_model_options *options,
+                            gm_model *model) {
+    gm_file_content content = file_content(model);
+    gm_model_file file = {path, bytes, options ? *options : (gm_model_options){0}, &model->facts};
+    gm_status status = gm_file_is_compiled(path, bytes) ? gm_file_decode(bytes, &content)
+                                                        : gm_import(&file, &model->graph);
+    free(bytes->data);
+    return status;
+}
+
+static gm_status read_file(const char *given, const gm_model_options *options, gm_model *model) {
+    gm_model_options named = options ? *options : (gm_model_options){0};
+    char file[PATH_MAX];
+    const char *path = gm_mat_split_path(given, file, &named.variable);
     gm_bytes bytes;
     GM_TRY(gm_file_read(path, GM_MAX_MODEL_BYTES, &bytes));
-    gm_file_content content = file_content(model);
-    gm_status status = gm_file_is_compiled(path, &bytes) ? gm_file_decode(path, &bytes, &content)
-                                                         : gm_import(path, &bytes, &model->graph);
-    free(bytes.data);
+    gm_status status = read_bytes(path, &bytes, &named, model);
+    if (status != GM_OK)
+        gm_prefix_error("%s", given);
     return status;
+}
+
+static gm_status read_memory(const void *bytes, size_t size, const gm_model_options *options,
+                             gm_model *model) {
+    if (size > GM_MAX_MODEL_BYTES)
+        return GM_FAIL(GM_ERROR_INPUT, "the model is larger than the limit of 2 GiB");
+    gm_bytes copy = {malloc(size + 1), size};
+    if (!copy.data)
+        return GM_OUT_OF_MEMORY();
+    *(char *)mempcpy(copy.data, bytes, size) = '\0';
+    return read_bytes(NULL, &copy, options, model);
 }
 
 // Hands over a model whose graph was made with this status, or frees it.
@@ -38,12 +62,41 @@ static gm_status deliver(gm_status status, gm_model *made, gm_model **model) {
     return status;
 }
 
-gm_status gm_model_load(const char *path, gm_model **model) {
+gm_status gm_model_load_with(const char *path, const gm_model_options *options, gm_model **model) {
     if (!path || !model)
         return GM_FAIL(GM_ERROR_USAGE, "gm_model_load needs a path and a place for the model");
     *model = NULL;
     gm_model *made = gm_alloc(1, sizeof *made);
-    return made ? deliver(read_model(path, made), made, model) : GM_OUT_OF_MEMORY();
+    return made ? deliver(read_file(path, options, made), made, model) : GM_OUT_OF_MEMORY();
+}
+
+gm_status gm_model_load(const char *path, gm_model **model) {
+    return gm_model_load_with(path, NULL, model);
+}
+
+gm_status gm_model_load_memory(const void *bytes, size_t size, const gm_model_options *options,
+                               gm_model **model) {
+    if (!bytes || !model)
+        return GM_FAIL(GM_ERROR_USAGE,
+                       "gm_model_load_memory needs bytes and a place for the model");
+    *model = NULL;
+    gm_model *made = gm_alloc(1, sizeof *made);
+    return made ? deliver(read_memory(bytes, size, options, made), made, model)
+                : GM_OUT_OF_MEMORY();
+}
+
+gm_status gm_model_from_network(const gm_network *network, gm_model **model) {
+    if (!network || !model)
+        return GM_FAIL(GM_ERROR_USAGE,
+                       "gm_model_from_network needs a network and a place for the model");
+    *model = NULL;
+    gm_model *made = gm_alloc(1, sizeof *made);
+    if (!made)
+        return GM_OUT_OF_MEMORY();
+    gm_status status = gm_import_arrays(network, &made->graph);
+    if (status == GM_OK && network->classes.names)
+        status = gm_model_set_classes(made, network->classes.names, network->classes.count);
+    return deliver(status, made, model);
 }
 
 gm_status gm_model_from_centroids(const gm_rows *centroids, gm_model **model) {
@@ -68,12 +121,43 @@ void gm_model_free(gm_model *model) {
     free(model);
 }
 
-gm_status gm_model_save(const gm_model *model, const char *path) {
+static gm_status require_compiled(const gm_model *model) {
     if (!model || !model->program)
         return GM_FAIL(GM_ERROR_USAGE, "only a compiled model can be saved; compile it first");
-    gm_model view = *model;
+    return GM_OK;
+}
+
+static gm_status encode(FILE *stream, const void *model) {
+    gm_model view = *(const gm_model *)model;
     gm_file_content content = file_content(&view);
-    return gm_file_write(path, gm_file_encode, &content);
+    return gm_file_encode(stream, &content);
+}
+
+gm_status gm_model_save(const gm_model *model, const char *path) {
+    GM_TRY(require_compiled(model));
+    return gm_file_write(path, encode, model);
+}
+
+gm_status gm_model_save_memory(const gm_model *model, void **bytes, size_t *size) {
+    GM_TRY(require_compiled(model));
+    if (!bytes || !size)
+        return GM_FAIL(GM_ERROR_USAGE, "gm_model_save_memory needs places for the bytes and size");
+    char *content = NULL;
+    FILE *stream = open_memstream(&content, size);
+    if (!stream)
+        return GM_OUT_OF_MEMORY();
+    gm_status status = encode(stream, model);
+    bool is_short = ferror(stream);
+    if ((fclose(stream) != 0 || is_short) && status == GM_OK)
+        status = GM_OUT_OF_MEMORY();
+    *bytes = status == GM_OK ? content : NULL;
+    if (status != GM_OK)
+        free(content);
+    return status;
+}
+
+void gm_bytes_free(void *bytes) {
+    free(bytes);
 }
 
 // One half of a scaling as the user gave it.

@@ -2,6 +2,7 @@
 // What stands behind the public gm_model.
 #pragma once
 
+#include "import/import.h"
 #include "quantise/program.h"
 
 struct gm_model {
@@ -12,6 +13,7 @@ struct gm_model {
 
     gm_feature_map unscaled_input; // the graph's map as it was imported, once `scaling` is set
     uint64_t calibration_hash;     // of the rows that it was compiled from
+    gm_import_facts facts;
 };
 
 // Refuses a `bits` option that is not 0, 8 or 16, or that contradicts a compiled model.

@@ -6,6 +6,10 @@
 
 #include <math.h>
 
+static const char *or_empty(const char *text) {
+    return text ? text : "";
+}
+
 static uint64_t count_parameters(const gm_graph *graph, const gm_layer *layer) {
     uint64_t count = graph->is_kmeans ? 0 : layer->width;
     for (uint32_t term = 0; term < layer->term_count; term++)
@@ -25,7 +29,12 @@ void gm_model_describe(const gm_model *model, gm_model_info *info) {
                             .layers = graph->layer_count,
                             .value_type = graph->value_type,
                             .head = HEADS[graph->head],
-                            .columns = model->columns};
+                            .columns = model->columns,
+                            .variable = *model->facts.variable ? model->facts.variable : NULL,
+                            .least_inputs = model->facts.least_inputs,
+                            .input_folded = or_empty(graph->input_folded),
+                            .output_folded = or_empty(graph->output_folded),
+                            .dropped = or_empty(graph->dropped)};
     for (uint32_t index = 0; index < graph->layer_count; index++)
         info->parameters += count_parameters(graph, &graph->layers[index]);
     const gm_program *program = model->program;
@@ -81,7 +90,8 @@ gm_status gm_model_describe_layer(const gm_model *model, size_t index, gm_layer_
         return GM_FAIL(GM_ERROR_USAGE, "there is no layer %zu; they are numbered from 0 to %u",
                        index, graph->layer_count - 1);
     const gm_layer *layer = &graph->layers[index];
-    *info = (gm_layer_info){.name = layer->name ? layer->name : "",
+    *info = (gm_layer_info){.name = or_empty(layer->name),
+                            .folded = or_empty(layer->folded),
                             .kind = name_kind(graph, layer),
                             .function = gm_function_name(&layer->function),
                             .inputs = gm_tensor_width(graph, layer->terms[0].source),

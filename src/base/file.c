@@ -49,8 +49,10 @@ static gm_status read_to_end(FILE *stream, const char *path, size_t limit, gm_by
             return gm_file_refused(path, "read");
         if (bytes->size > limit)
             return too_large(path, limit);
-        if (feof(stream))
+        if (feof(stream)) {
+            grown[bytes->size] = '\0';
             return GM_OK;
+        }
     }
 }
 

@@ -11,7 +11,8 @@ typedef struct gm_bytes {
     size_t size;
 } gm_bytes;
 
-// Refuses a file of more than `limit` bytes before reading it. Messages name the path.
+// Refuses a file of more than `limit` bytes before reading it. Messages name the path. A zero byte
+// follows the content.
 gm_status gm_file_read(const char *path, size_t limit, gm_bytes *bytes);
 
 // Writes the content to `stream`. It need not check each write: a failed one is found afterwards.

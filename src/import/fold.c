@@ -54,6 +54,8 @@ static gm_status fold_input(gm_sketch *sketch, uint32_t output, gm_feature_map *
         absorb_into_input(&step->layer, map, stuck);
         if (!gm_step_is_linear(step))
             break;
+        sketch->steps->origins |= step->origins;
+        step->origins = 0;
         previous = step;
     }
     free(stuck);
@@ -173,12 +175,15 @@ static void join_scalings(gm_sketch *sketch, uint32_t output) {
     for (gm_step *step = sketch->steps + 1; step <= sketch->steps + output; step++) {
         const gm_step *source = &sketch->steps[step->layer.terms[0].source];
         if (step->readers && gm_step_is_per_feature(step) && source->readers == 1 &&
-            gm_step_is_per_feature(source) && gm_step_is_linear(source))
+            gm_step_is_per_feature(source) && gm_step_is_linear(source)) {
+            step->origins |= source->origins;
             read_through_scaling(sketch, &step->layer, step->layer.terms);
+        }
     }
 }
 
-static gm_status fold_once(gm_sketch *sketch, gm_layer *layer, bool *changed) {
+static gm_status fold_once(gm_sketch *sketch, gm_step *step, bool *changed) {
+    gm_layer *layer = &step->layer;
     *changed = merge_terms_of_one_source(sketch, layer);
     for (uint32_t position = 0; !*changed && position < layer->term_count; position++) {
         gm_term *term = &layer->terms[position];
@@ -192,16 +197,17 @@ static gm_status fold_once(gm_sketch *sketch, gm_layer *layer, bool *changed) {
         else if (sole_reader && !dense && can_take_terms(layer, &source->layer))
             take_terms(sketch, layer, term);
         else if (sole_reader && dense && is_worth_multiplying(sketch, layer, &source->layer))
-            return multiply(sketch, layer, term);
+            GM_TRY(multiply(sketch, layer, term));
         else
             *changed = false;
+        step->origins |= *changed ? source->origins : 0;
     }
     return GM_OK;
 }
 
 static gm_status fold_step(gm_sketch *sketch, gm_step *step) {
     for (bool changed = true; changed;)
-        GM_TRY(fold_once(sketch, &step->layer, &changed));
+        GM_TRY(fold_once(sketch, step, &changed));
 
     // A softmax straight after a function needs no layer of its own.
     uint32_t tensor = step->layer.terms[0].source;
@@ -254,6 +260,20 @@ static gm_status move_layers(gm_sketch *sketch, uint32_t output, gm_graph *graph
     return graph->layer_count ? GM_OK : GM_OUT_OF_MEMORY();
 }
 
+// The input's step has gathered the origins of the input map. `last` is before the output map.
+static gm_status list_origins(gm_sketch *sketch, uint32_t last, uint32_t output, gm_graph *graph) {
+    uint64_t in_output = last != output ? sketch->steps[output].origins : 0;
+    uint64_t used = sketch->steps->origins | in_output;
+    for (gm_step *step = sketch->steps + 1; step <= sketch->steps + last; step++)
+        if (step->readers) {
+            used |= step->origins;
+            GM_TRY(gm_sketch_list(sketch, step->origins, &step->layer.folded));
+        }
+    GM_TRY(gm_sketch_list(sketch, sketch->steps->origins, &graph->input_folded));
+    GM_TRY(gm_sketch_list(sketch, in_output, &graph->output_folded));
+    return gm_sketch_list(sketch, ~used, &graph->dropped);
+}
+
 gm_status gm_sketch_fold(gm_sketch *sketch, uint32_t output, gm_graph *graph) {
     if (!output) {
         GM_TRY(gm_sketch_diagonal(sketch, "input", 0));
@@ -266,7 +286,34 @@ gm_status gm_sketch_fold(gm_sketch *sketch, uint32_t output, gm_graph *graph) {
     for (uint32_t index = 1; index <= output; index++)
         if (sketch->steps[index].readers)
             GM_TRY(fold_step(sketch, &sketch->steps[index]));
-    GM_TRY(fold_output(sketch, &output, &graph->output));
-    GM_TRY(move_layers(sketch, output, graph));
+    uint32_t last = output;
+    GM_TRY(fold_output(sketch, &last, &graph->output));
+    GM_TRY(list_origins(sketch, last, output, graph));
+    GM_TRY(move_layers(sketch, last, graph));
     return gm_graph_check(graph);
+}
+
+// Whether all that comes before the distances has gone into the input map.
+static bool is_only_scaling(const gm_graph *graph) {
+    return graph->layer_count == 1 && graph->head == GM_HEAD_NONE &&
+           graph->layers->function.kind == GM_IDENTITY &&
+           gm_step_is_uniform(&(gm_step){.layer = *graph->layers}, 1, 0);
+}
+
+gm_status gm_sketch_fold_kmeans(gm_sketch *sketch, uint32_t points, gm_graph *graph) {
+    gm_graph before = {0};
+    gm_status status = gm_sketch_fold(sketch, points, &before);
+    if (status == GM_OK && !is_only_scaling(&before))
+        status = GM_FAIL(GM_ERROR_INPUT,
+                         "only an offset and a scale for each column may come before K-means; "
+                         "apply the other steps to the data first");
+    if (status == GM_OK) {
+        gm_feature_map unscaled = graph->input;
+        graph->input = before.input;
+        before.input = unscaled;
+        graph->input_folded = before.input_folded;
+        before.input_folded = NULL;
+    }
+    gm_graph_release(&before);
+    return status;
 }

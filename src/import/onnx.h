@@ -80,12 +80,11 @@ typedef struct gm_onnx_value {
 } gm_onnx_value;
 
 typedef struct gm_onnx {
-    const char *path;
+    const char *path; // NULL for a model in memory
     Gm__Pb__Model *model;
     int64_t opset;
     uint64_t external_bytes;
     gm_sketch sketch;
-    struct gm_onnx_block *blocks; // what gm_onnx_keep was given
 } gm_onnx;
 
 typedef struct gm_onnx_node {
@@ -116,8 +115,6 @@ typedef struct gm_onnx_operator {
 // Decodes the file into onnx->model, and finds its opset.
 gm_status gm_onnx_parse(gm_onnx *onnx, const gm_bytes *content);
 void gm_onnx_release(gm_onnx *onnx);
-// Has memory from malloc freed with the import, or at once after a failure.
-gm_status gm_onnx_keep(gm_onnx *onnx, void *memory);
 
 // ---- onnx_constants.c
 

@@ -73,13 +73,7 @@ gm_status gm_onnx_apply_constant(const gm_onnx_node *node, char op, const gm_onn
         row.dims[node->output->batch_axis] = 1;
     for (uint32_t feature = 0; feature < step->layer.width; feature++) {
         double number = gm_onnx_number(constant, broadcast_index(&row, &aligned, feature));
-        if (op == '/' && number == 0)
-            return GM_REFUSE("it divides feature %u by 0; give that feature a divisor of 1",
-                             feature + 1);
-        if (op == '+' || op == '-')
-            step->layer.bias[feature] = op == '+' ? number : -number;
-        else
-            step->layer.terms[0].weights[feature] = op == '*' ? number : 1 / number;
+        GM_TRY(gm_layer_set_operation(&step->layer, feature, op, number));
     }
     return GM_OK;
 }
@@ -93,11 +87,8 @@ static gm_status add_rows(const gm_onnx_node *node, const gm_onnx_value *addend,
         return GM_REFUSE("it broadcasts one computed tensor over another; export the model with "
                          "both of the same shape");
     gm_sketch *sketch = &node->onnx->sketch;
-    GM_TRY(gm_sketch_add(sketch, node->name, output->tensor, other.tensor));
+    GM_TRY(gm_sketch_add(sketch, node->name, output->tensor, other.tensor, factor));
     output->tensor = sketch->count - 1;
-    gm_layer *layer = &gm_sketch_last(sketch)->layer;
-    for (uint32_t feature = 0; feature < layer->width; feature++)
-        layer->terms[1].weights[feature] = factor;
     return GM_OK;
 }
 

@@ -42,11 +42,11 @@ double gm_onnx_number(const gm_onnx_value *constant, int64_t index) {
 }
 
 gm_status gm_onnx_compute(gm_onnx *onnx, gm_onnx_value *value, double **numbers) {
-    GM_TRY(gm_sketch_allocate(&onnx->sketch, (uint64_t)gm_onnx_count(value), numbers));
+    GM_TRY(GM_ARENA_NEW(&onnx->sketch.scratch, (uint64_t)gm_onnx_count(value), *numbers));
     value->kind = GM_ONNX_CONSTANT;
     value->type = GM_FLOAT64;
     value->data = *numbers;
-    return gm_onnx_keep(onnx, *numbers);
+    return GM_OK;
 }
 
 static double decode_half(uint16_t bits, int fraction_bits) {

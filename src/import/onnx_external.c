@@ -59,10 +59,9 @@ static gm_status read_range(gm_onnx *onnx, int file, uint64_t offset, size_t siz
     if (offset > (uint64_t)facts.st_size || size > (uint64_t)facts.st_size - offset)
         return GM_REFUSE("it is cut short; copy or download it again, with `git lfs pull` if it "
                          "came from Git");
-    char *bytes = malloc(size + 1);
-    if (!bytes)
-        return GM_OUT_OF_MEMORY();
-    GM_TRY(gm_onnx_keep(onnx, bytes));
+    char *bytes = NULL;
+    gm_sketch_allow(&onnx->sketch, size);
+    GM_TRY(GM_ARENA_NEW(&onnx->sketch.scratch, size, bytes));
     for (size_t done = 0; done < size;) {
         ssize_t got = pread(file, bytes + done, size - done, (off_t)(offset + done));
         if (got <= 0)
@@ -81,10 +80,13 @@ gm_status gm_onnx_read_external(gm_onnx *onnx, const Gm__Pb__Tensor *tensor, uin
     GM_TRY(read_number(tensor, "length", &length));
     if (!location || length != size)
         return GM_REFUSE("its external data does not match its shape; export the model again");
+    if (!onnx->path)
+        return GM_REFUSE("its data is in '%s', which a model in memory has no folder for; load the "
+                         "model by its path",
+                         location);
     if (size > GM_MAX_MODEL_BYTES - onnx->external_bytes)
         return GM_REFUSE("the model's external data is past the limit of 2 GiB");
     onnx->external_bytes += size;
-    onnx->sketch.allowance += 2 * size;
 
     char path[PATH_MAX];
     GM_TRY(locate(onnx->path, location, path));

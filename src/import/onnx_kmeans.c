@@ -104,25 +104,7 @@ static gm_status read_centroids(gm_sketch *sketch, const gm_onnx_value *distance
     return gm_import_centroids(&centroids, graph);
 }
 
-// Whether all that comes before the distances has gone into the input map.
-static bool is_only_scaling(const gm_graph *graph) {
-    return graph->layer_count == 1 && graph->head == GM_HEAD_NONE &&
-           graph->layers->function.kind == GM_IDENTITY &&
-           gm_step_is_uniform(&(gm_step){.layer = *graph->layers}, 1, 0);
-}
-
 gm_status gm_onnx_fold_kmeans(gm_sketch *sketch, const gm_onnx_value *distances, gm_graph *graph) {
     GM_TRY(read_centroids(sketch, distances, graph));
-    gm_graph before = {0};
-    gm_status status = gm_sketch_fold(sketch, distances->points, &before);
-    if (status == GM_OK && !is_only_scaling(&before))
-        status = GM_REFUSE("only an offset and a scale for each column may come before K-means; "
-                           "apply the other steps to the data first");
-    if (status == GM_OK) {
-        gm_feature_map unscaled = graph->input;
-        graph->input = before.input;
-        before.input = unscaled;
-    }
-    gm_graph_release(&before);
-    return status;
+    return gm_sketch_fold_kmeans(sketch, distances->points, graph);
 }

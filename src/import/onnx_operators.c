@@ -148,5 +148,7 @@ gm_status gm_onnx_run_node(const gm_onnx_node *node) {
         GM_TRY(check_attribute(op, node->proto->attributes[index]));
     if (gm_onnx_input(node, 0))
         *node->output = *node->inputs[0];
+    node->onnx->sketch.name = node->name;
+    gm_sketch_begin(&node->onnx->sketch, op->name);
     return op->handler(node);
 }

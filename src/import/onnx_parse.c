@@ -8,13 +8,7 @@
 enum {
     SPARE_BYTES = 64 << 20,
     BYTES_PER_FILE_BYTE = 10, // a packed list of small integers grows eightfold
-    SPARE_NUMBERS = 1 << 25,
     OLDEST_OPSET = 6,
-};
-
-struct gm_onnx_block {
-    struct gm_onnx_block *next;
-    void *memory;
 };
 
 typedef struct decoder_memory {
@@ -69,28 +63,11 @@ gm_status gm_onnx_parse(gm_onnx *onnx, const gm_bytes *content) {
     if (onnx->model->graph->n_nodes > GM_ONNX_MAX_NODES)
         return GM_REFUSE("its %zu nodes are past the limit of %u; simplify the model",
                          onnx->model->graph->n_nodes, GM_ONNX_MAX_NODES);
-    onnx->sketch.allowance = SPARE_NUMBERS + 2 * (uint64_t)content->size;
+    onnx->sketch = gm_sketch_for_file(content->size);
     return find_opset(onnx);
 }
 
-gm_status gm_onnx_keep(gm_onnx *onnx, void *memory) {
-    struct gm_onnx_block *block = malloc(sizeof *block);
-    if (!block) {
-        free(memory);
-        return GM_OUT_OF_MEMORY();
-    }
-    *block = (struct gm_onnx_block){onnx->blocks, memory};
-    onnx->blocks = block;
-    return GM_OK;
-}
-
 void gm_onnx_release(gm_onnx *onnx) {
-    while (onnx->blocks) {
-        struct gm_onnx_block *block = onnx->blocks;
-        onnx->blocks = block->next;
-        free(block->memory);
-        free(block);
-    }
     gm_sketch_release(&onnx->sketch);
     gm__pb__model__free_unpacked(onnx->model, NULL);
 }

@@ -4,9 +4,51 @@
 #include "base/memory.h"
 #include "base/status.h"
 
+#include <stdio.h>
 #include <string.h>
 
+enum {
+    SPARE_NUMBERS = 1 << 25,
+    MAX_STEPS = 1 << 19,
+    MAX_SCALINGS = 32,
+};
+
+void gm_sketch_allow(gm_sketch *sketch, uint64_t bytes) {
+    sketch->allowance += 2 * bytes;
+    sketch->scratch.left += 2 * bytes * sizeof(double);
+}
+
+gm_sketch gm_sketch_for_file(uint64_t bytes) {
+    gm_sketch sketch = {.name = ""};
+    gm_sketch_allow(&sketch, SPARE_NUMBERS / 2 + bytes);
+    return sketch;
+}
+
+void gm_sketch_begin(gm_sketch *sketch, const char *operation) {
+    size_t index = 0;
+    const char **known = sketch->operations;
+    while (index < GM_MAX_OPERATIONS && known[index] && strcmp(known[index], operation) != 0)
+        index++;
+    sketch->origin = index < GM_MAX_OPERATIONS ? (uint64_t)1 << index : 0;
+    if (sketch->origin)
+        known[index] = operation;
+}
+
+gm_status gm_sketch_list(const gm_sketch *sketch, uint64_t origins, char **list) {
+    char text[GM_MESSAGE_BYTES];
+    size_t length = 0;
+    for (size_t index = 0; index < GM_MAX_OPERATIONS && length < sizeof text; index++)
+        if (origins >> index & 1 && sketch->operations[index])
+            length += (size_t)snprintf(text + length, sizeof text - length, "%s%s",
+                                       length ? ", " : "", sketch->operations[index]);
+    *list = length ? strdup(text) : NULL;
+    return *list || !length ? GM_OK : GM_OUT_OF_MEMORY();
+}
+
 static gm_status append_step(gm_sketch *sketch, uint64_t width) {
+    if (sketch->count == MAX_STEPS)
+        return GM_FAIL(GM_ERROR_INPUT, "its steps are past the limit of %d; simplify the model",
+                       MAX_STEPS);
     if (width < 1 || width > GM_MAX_WIDTH)
         return GM_FAIL(GM_ERROR_INPUT, "a width of %llu is outside the limits of 1 to %u",
                        (unsigned long long)width, GM_MAX_WIDTH);
@@ -30,6 +72,7 @@ void gm_sketch_release(gm_sketch *sketch) {
     for (uint32_t index = 0; index < sketch->count; index++)
         gm_layer_release(&sketch->steps[index].layer);
     free(sketch->steps);
+    gm_arena_release(&sketch->scratch);
     *sketch = (gm_sketch){0};
 }
 
@@ -44,6 +87,7 @@ gm_status gm_sketch_allocate(gm_sketch *sketch, uint64_t count, double **numbers
 
 static gm_status append_layer(gm_sketch *sketch, const char *name, uint64_t width) {
     GM_TRY(append_step(sketch, width));
+    gm_sketch_last(sketch)->origins = sketch->origin;
     gm_layer *layer = &gm_sketch_last(sketch)->layer;
     layer->name = strdup(name);
     if (!layer->name)
@@ -72,9 +116,35 @@ gm_status gm_sketch_diagonal(gm_sketch *sketch, const char *name, uint32_t sourc
     return append_term(sketch, GM_TERM_DIAGONAL, source);
 }
 
-gm_status gm_sketch_add(gm_sketch *sketch, const char *name, uint32_t left, uint32_t right) {
+gm_status gm_sketch_add(gm_sketch *sketch, const char *name, uint32_t left, uint32_t right,
+                        double factor) {
     GM_TRY(gm_sketch_diagonal(sketch, name, left));
-    return append_term(sketch, GM_TERM_DIAGONAL, right);
+    GM_TRY(append_term(sketch, GM_TERM_DIAGONAL, right));
+    gm_layer *layer = &gm_sketch_last(sketch)->layer;
+    for (uint32_t feature = 0; feature < layer->width; feature++)
+        layer->terms[1].weights[feature] = factor;
+    return GM_OK;
+}
+
+gm_status gm_layer_set_operation(gm_layer *layer, uint32_t feature, char op, double number) {
+    if (op == '/' && number == 0)
+        return GM_FAIL(GM_ERROR_INPUT,
+                       "it divides feature %u by 0; give that feature a divisor of 1", feature + 1);
+    if (op == '*' || op == '/')
+        layer->terms[0].weights[feature] = op == '*' ? number : 1 / number;
+    else
+        layer->bias[feature] = op == '-' ? -number : number;
+    if (op == 'r')
+        layer->terms[0].weights[feature] = -1;
+    return GM_OK;
+}
+
+bool gm_sketch_scales_input(const gm_sketch *sketch, uint32_t tensor) {
+    for (int depth = 0; depth < MAX_SCALINGS && gm_step_is_linear(&sketch->steps[tensor]) &&
+                        gm_step_is_per_feature(&sketch->steps[tensor]);
+         depth++)
+        tensor = sketch->steps[tensor].layer.terms[0].source;
+    return !tensor;
 }
 
 bool gm_step_is_uniform(const gm_step *step, double weight, double bias) {

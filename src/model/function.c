@@ -9,6 +9,10 @@ static double clip(double x, double low, double high) {
     return raised > high ? high : raised;
 }
 
+static double softplus(double x) {
+    return fmax(x, 0) + log1p(exp(-fabs(x)));
+}
+
 double gm_function_apply(const gm_function *function, double x) {
     switch (function->kind) {
     case GM_RELU:
@@ -24,7 +28,7 @@ double gm_function_apply(const gm_function *function, double x) {
     case GM_CLIP:
         return clip(x, function->alpha, function->beta);
     case GM_SOFTPLUS:
-        return fmax(x, 0) + log1p(exp(-fabs(x)));
+        return softplus(x);
     case GM_SOFTSIGN:
         return x / (1 + fabs(x));
     case GM_ERF:
@@ -37,6 +41,10 @@ double gm_function_apply(const gm_function *function, double x) {
         return x / (1 + exp(-x));
     case GM_HARD_SWISH:
         return x * clip(x / 6 + 0.5, 0, 1);
+    case GM_GAUSSIAN:
+        return exp(-x * x);
+    case GM_MISH:
+        return x * tanh(softplus(x));
     default:
         return x;
     }
@@ -58,6 +66,8 @@ const char *gm_function_name(const gm_function *function) {
         [GM_GELU_TANH] = "gelu-tanh",
         [GM_SILU] = "silu",
         [GM_HARD_SWISH] = "hard-swish",
+        [GM_GAUSSIAN] = "gaussian",
+        [GM_MISH] = "mish",
     };
     return names[function->kind];
 }

@@ -19,6 +19,8 @@ typedef enum gm_function_kind {
     GM_GELU_TANH,
     GM_SILU,
     GM_HARD_SWISH,
+    GM_GAUSSIAN, // e^(-x^2)
+    GM_MISH,
     GM_FUNCTION_KINDS,
 } gm_function_kind;
 

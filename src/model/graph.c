@@ -33,6 +33,7 @@ void gm_feature_map_release(gm_feature_map *map) {
 
 void gm_layer_release(gm_layer *layer) {
     free(layer->name);
+    free(layer->folded);
     free(layer->bias);
     for (int term = 0; term < GM_MAX_TERMS; term++)
         free(layer->terms[term].weights);
@@ -47,6 +48,9 @@ void gm_graph_release(gm_graph *graph) {
     for (uint32_t index = 0; index < graph->layer_count; index++)
         gm_layer_release(&graph->layers[index]);
     free(graph->layers);
+    free(graph->input_folded);
+    free(graph->output_folded);
+    free(graph->dropped);
     gm_feature_map_release(&graph->input);
     gm_feature_map_release(&graph->output);
     *graph = (gm_graph){0};

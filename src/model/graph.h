@@ -35,6 +35,7 @@ typedef struct gm_layer {
     gm_term terms[GM_MAX_TERMS];
     double *bias;
     gm_function function;
+    char *folded; // NULL, or a list of the file's operations that it does
 } gm_layer;
 
 // One offset and one scale a feature. Both are always there.
@@ -61,6 +62,8 @@ typedef struct gm_graph {
     gm_head head;
     gm_feature_map output;
     char **class_names; // NULL, or gm_graph_classes of them
+    // NULL, or lists of the file's operations that the maps do, and that left nothing to do.
+    char *input_folded, *output_folded, *dropped;
 } gm_graph;
 
 // Allocates a map that changes nothing.

@@ -59,7 +59,7 @@ gm_status gm_file_encode(FILE *stream, const void *context) {
 }
 
 bool gm_file_is_compiled(const char *path, const gm_bytes *bytes) {
-    const char *suffix = strrchr(path, '.');
+    const char *suffix = path ? strrchr(path, '.') : NULL;
     if (bytes->size >= RECOGNISED_BYTES && memcmp(bytes->data, MAGIC, RECOGNISED_BYTES) == 0)
         return true;
     return bytes->size && bytes->data[0] == (uint8_t)MAGIC[0] && suffix && !strcmp(suffix, ".gm");
@@ -116,7 +116,7 @@ static gm_status read_sections(gm_codec *file, const gm_file_content *content) {
     return GM_OK;
 }
 
-static gm_status decode(const gm_bytes *bytes, const gm_file_content *content) {
+gm_status gm_file_decode(const gm_bytes *bytes, const gm_file_content *content) {
     gm_codec file;
     GM_TRY(check_frame(bytes, &file));
     GM_TRY(read_sections(&file, content));
@@ -126,11 +126,4 @@ static gm_status decode(const gm_bytes *bytes, const gm_file_content *content) {
         return GM_ERROR_INPUT;
     }
     return GM_OK;
-}
-
-gm_status gm_file_decode(const char *path, const gm_bytes *bytes, const gm_file_content *content) {
-    gm_status status = decode(bytes, content);
-    if (status != GM_OK)
-        gm_prefix_error("%s", path);
-    return status;
 }

@@ -20,16 +20,18 @@ enum {
 // The file is `lines` runs of `length` values. A line is a sample, or else a column.
 typedef struct reader {
     gm_source *source;
-    const gm_array *array;
+    gm_array array;
     size_t file_size; // of one value
     uint64_t lines, length;
     bool lines_are_columns;
+    uint64_t wanted_rows;
+    size_t part_rows;
     bool may_hold_nan; // or an infinity
     gm_selection selection;
     void *encoded; // a step of values that need decoding
 } reader;
 
-static void swap_bytes(void *values, size_t count, size_t size) {
+void gm_swap_bytes(void *values, size_t count, size_t size) {
     if (size == 2)
         for (uint16_t *value = values; count--; value++)
             *value = bswap_16(*value);
@@ -73,18 +75,18 @@ static bool holds_nan(const void *values, size_t count, gm_type type) {
 }
 
 static gm_status read_step(reader *file, size_t count, void *values) {
-    gm_encoding encoding = file->array->encoding;
+    gm_encoding encoding = file->array.encoding;
     void *raw = encoding == GM_ENCODING_PLAIN ? values : file->encoded;
     GM_TRY(gm_source_require(file->source, raw, count * file->file_size));
-    if (file->array->is_big_endian)
-        swap_bytes(raw, count, file->file_size);
+    if (file->array.is_big_endian)
+        gm_swap_bytes(raw, count, file->file_size);
     if (encoding == GM_ENCODING_HALF)
         for (size_t index = 0; index < count; index++)
             ((float *)values)[index] = from_half(((const uint16_t *)raw)[index]);
     if (encoding == GM_ENCODING_LONG_DOUBLE)
         for (size_t index = 0; index < count; index++)
             ((double *)values)[index] = (double)((const long double *)raw)[index];
-    file->may_hold_nan |= holds_nan(values, count, file->array->type);
+    file->may_hold_nan |= holds_nan(values, count, file->array.type);
     return GM_OK;
 }
 
@@ -122,7 +124,7 @@ static gm_status append_selected(reader *file, size_t count, gm_store *lines, gm
 static gm_status append_samples(reader *file, size_t count, gm_table *table) {
     if (file->selection.is_whole)
         return append_values(file, count * file->length, &table->values);
-    gm_store lines = {.type = file->array->type};
+    gm_store lines = {.type = file->array.type};
     gm_status status = GM_OK;
     for (size_t step = 0; count && status == GM_OK; count -= step) {
         step = GM_MIN(count, gm_divide_up(STEP_BYTES, (size_t)file->length * file->file_size));
@@ -153,7 +155,7 @@ static gm_status read_wanted_lines(reader *file, uint32_t *line_of, gm_table *ta
         line_of[file->selection.label] = wanted;
     uint32_t kept = 0;
     for (uint64_t line = 0; line < file->lines; line++) {
-        uint32_t *place = &line_of[column_of_line(file->array, line)];
+        uint32_t *place = &line_of[column_of_line(&file->array, line)];
         size_t count = *place == wanted ? table->rows : 0;
         if (count)
             *place = kept++;
@@ -191,15 +193,17 @@ static gm_status require_finite(const gm_table *table, const gm_selection *selec
         size_t column = 0;
         for (; isfinite(value); column++)
             value = gm_store_value(&table->values, row * rows.columns + column);
-        return GM_FAIL(
-            GM_ERROR_INPUT, "row %zu, column %" PRIu32 " is %s; remove the row or fill in a number",
-            row + 1, selection->columns[column - 1] + 1, isnan(value) ? "NaN" : "infinite");
+        return GM_FAIL(GM_ERROR_INPUT,
+                       "row %" PRIu64 ", column %" PRIu32
+                       " is %s; remove the row or fill in a number",
+                       table->first_row + row + 1, selection->columns[column - 1] + 1,
+                       isnan(value) ? "NaN" : "infinite");
     }
     return GM_OK;
 }
 
 static gm_status measure(reader *file, bool transpose) {
-    const gm_array *array = file->array;
+    const gm_array *array = &file->array;
     if (transpose && array->axes > 2)
         return GM_FAIL(GM_ERROR_INPUT, "it has %zu axes, and --transpose needs two", array->axes);
     uint64_t rows = array->axes ? array->shape[0] : 1, columns = 1, bytes = 0;
@@ -224,35 +228,57 @@ static gm_status measure(reader *file, bool transpose) {
     return GM_OK;
 }
 
-static gm_status read_table(reader *file, const gm_table_options *options, gm_table *table) {
-    GM_TRY(measure(file, options->transpose));
-    uint64_t samples = file->lines_are_columns ? file->length : file->lines;
-    GM_TRY(gm_select(options, file->lines_are_columns ? file->lines : file->length, NULL,
-                     &file->selection));
-    table->rows = (size_t)GM_MIN(samples, options->rows ? options->rows : SIZE_MAX);
-    table->columns = file->selection.count;
-    table->values.type = table->labels.type = file->array->type;
+static uint64_t count_samples(const reader *file) {
+    return file->lines_are_columns ? file->length : file->lines;
+}
+
+static gm_status read_part(gm_table *table) {
+    reader *file = table->reader;
+    uint64_t left = file->wanted_rows - table->first_row;
+    table->rows = (size_t)GM_MIN(left, file->part_rows);
     if (file->source->size != UINT64_MAX)
         GM_TRY(gm_store_reserve(&table->values,
                                 (size_t)GM_MIN((uint64_t)table->rows * table->columns, SIZE_MAX)));
     GM_TRY(file->lines_are_columns ? read_columns(file, table)
                                    : append_samples(file, table->rows, table));
-    if (table->rows == samples)
+    if (table->first_row + table->rows == count_samples(file) && !file->source->outer)
         GM_TRY(require_end(file->source));
-    return file->may_hold_nan ? require_finite(table, &file->selection) : GM_OK;
+    if (file->may_hold_nan)
+        GM_TRY(require_finite(table, &file->selection));
+    if (table->rows == left)
+        gm_table_finish(table);
+    return GM_OK;
+}
+
+static void free_reader(void *context) {
+    reader *file = context;
+    gm_selection_release(&file->selection);
+    free(file->encoded);
+    free(file);
 }
 
 gm_status gm_array_read(gm_source *source, const gm_array *array, const gm_table_options *options,
                         gm_table *table) {
-    reader file = {.source = source, .array = array, .file_size = gm_type_size(array->type)};
+    reader *file = malloc(sizeof *file);
+    if (!file)
+        return GM_OUT_OF_MEMORY();
+    *file = (reader){.source = source, .array = *array, .file_size = gm_type_size(array->type)};
+    table->reader = file;
+    table->read_part = read_part;
+    table->free_reader = free_reader;
     if (array->encoding != GM_ENCODING_PLAIN) {
-        file.file_size = array->encoding == GM_ENCODING_HALF ? 2 : sizeof(long double);
-        file.encoded = gm_alloc(STEP_BYTES, 1);
-        if (!file.encoded)
+        file->file_size = array->encoding == GM_ENCODING_HALF ? 2 : sizeof(long double);
+        file->encoded = gm_alloc(STEP_BYTES, 1);
+        if (!file->encoded)
             return GM_OUT_OF_MEMORY();
     }
-    gm_status status = read_table(&file, options, table);
-    gm_selection_release(&file.selection);
-    free(file.encoded);
-    return status;
+    GM_TRY(measure(file, options->transpose));
+    GM_TRY(gm_select(options, file->lines_are_columns ? file->lines : file->length, NULL,
+                     &file->selection));
+    file->wanted_rows = GM_MIN(count_samples(file), options->rows ? options->rows : UINT64_MAX);
+    file->part_rows =
+        options->part_rows && !file->lines_are_columns ? options->part_rows : SIZE_MAX;
+    table->columns = file->selection.count;
+    table->values.type = table->labels.type = array->type;
+    return read_part(table);
 }

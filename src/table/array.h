@@ -24,9 +24,12 @@ typedef struct gm_array {
     uint64_t shape[GM_MAX_AXES];
 } gm_array;
 
-// The source stands at the first value, and must end with the last.
+// The source stands at the first value. It must end with the last, unless it is a part of another.
+// It must outlive the table where options->part_rows is set.
 gm_status gm_array_read(gm_source *source, const gm_array *array, const gm_table_options *options,
                         gm_table *table);
+
+void gm_swap_bytes(void *values, size_t count, size_t size);
 
 gm_status gm_npy_read_header(gm_source *source, gm_array *array);
 // The array is little-endian and row-major, with one or two axes.

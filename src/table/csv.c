@@ -29,7 +29,8 @@ typedef struct reader {
 
     gm_record_plan plan;
     gm_extent extent;
-    size_t totals_row;
+    uint64_t totals_row;
+    gm_table_options options; // its strings are good only for the first part
     gm_place first_mark[GM_MARK_KINDS];
 
     gm_stretch stretches[STRETCHES];
@@ -185,7 +186,8 @@ static gm_status append_window(reader *file, size_t max_rows, gm_table *table) {
         if (file->plan.has_label)
             GM_TRY(store_labels(&file->stretches[accepted], &table->labels));
         if (file->stretches[accepted].totals_row)
-            file->totals_row = table->rows + file->stretches[accepted].totals_row;
+            file->totals_row =
+                table->first_row + table->rows + file->stretches[accepted].totals_row;
         file->first_values[accepted] = table->rows * file->plan.features;
         table->rows += file->stretches[accepted].rows;
     }
@@ -214,7 +216,7 @@ static gm_status append_rows(reader *file, size_t max_rows, gm_table *table) {
 
 // ---- The table ----------------------------------------------------------------------------------
 
-static gm_status require_one_decimal_mark(const reader *file, bool commas_are_decimal) {
+static gm_status require_one_decimal_mark(const reader *file) {
     gm_place point = file->first_mark[GM_MARK_POINT], comma = file->first_mark[GM_MARK_COMMA];
     gm_place doubtful = file->first_mark[GM_MARK_COMMA_OR_THOUSANDS];
     gm_place any_comma = comma.column ? comma : doubtful;
@@ -224,7 +226,8 @@ static gm_status require_one_decimal_mark(const reader *file, bool commas_are_de
                        ", column %zu a point; save the table with one decimal mark and without "
                        "thousands separators",
                        any_comma.line, any_comma.column, point.line, point.column);
-    if (doubtful.column && !comma.column && !commas_are_decimal && file->cursor.separator != ';')
+    if (doubtful.column && !comma.column && !file->options.decimal_comma &&
+        file->cursor.separator != ';')
         return GM_FAIL(GM_ERROR_INPUT,
                        "line %" PRIu64 ", column %zu has a comma that may mark decimals or "
                        "thousands; pass --decimal-comma, or save the table without thousands "
@@ -268,9 +271,30 @@ static gm_status select_cells(const reader *file, const gm_table_request *reques
     return gm_select(&request->options, layout->width, &names, selection);
 }
 
+static gm_status read_part(gm_table *table) {
+    reader *file = table->reader;
+    const gm_table_options *options = &file->options;
+    uint64_t wanted = options->rows && !options->transpose ? options->rows : UINT64_MAX;
+    size_t most = options->part_rows && !options->transpose ? options->part_rows : SIZE_MAX;
+    most = (size_t)GM_MIN(most, wanted - table->first_row);
+    GM_TRY(append_rows(file, most, table));
+    uint64_t rows = table->first_row + table->rows;
+    bool is_last = table->rows < most || rows == wanted;
+    if (!rows)
+        return GM_NO_ROWS();
+    if (is_last && file->totals_row == rows && !options->rows)
+        return GM_FAIL(GM_ERROR_INPUT,
+                       "the last row is named Total; leave it out with --rows %" PRIu64
+                       ", or keep it with --rows %" PRIu64,
+                       rows - 1, rows);
+    GM_TRY(require_one_decimal_mark(file));
+    if (is_last)
+        gm_table_finish(table);
+    return GM_OK;
+}
+
 static gm_status read_table(reader *file, const gm_table_request *request, gm_selection *selection,
                             gm_table *table) {
-    const gm_table_options *options = &request->options;
     GM_TRY(detect_layout(file, request));
     GM_TRY(select_cells(file, request, selection));
     GM_TRY(make_plan(file, selection));
@@ -279,32 +303,35 @@ static gm_status read_table(reader *file, const gm_table_request *request, gm_se
     table->columns = selection->count;
     table->values.type = table->labels.type = GM_UINT8;
     table->labels_are_text = file->plan.has_label;
-    GM_TRY(
-        append_rows(file, options->rows && !options->transpose ? options->rows : SIZE_MAX, table));
-    if (!table->rows)
-        return GM_NO_ROWS();
-    if (file->totals_row == table->rows && !options->rows)
-        return GM_FAIL(
-            GM_ERROR_INPUT,
-            "the last row is named Total; leave it out with --rows %zu, or keep it with --rows %zu",
-            table->rows - 1, table->rows);
-    GM_TRY(require_one_decimal_mark(file, options->decimal_comma));
-    if (!options->transpose)
+    GM_TRY(read_part(table));
+    if (!request->options.transpose)
         return GM_OK;
     gm_selection_release(selection);
-    GM_TRY(gm_select(options, table->rows, NULL, selection));
+    GM_TRY(gm_select(&request->options, table->rows, NULL, selection));
     table->rows = table->columns;
     return gm_table_turn(table, selection, NULL);
 }
 
+static void free_reader(void *context) {
+    reader *file = context;
+    free(file->labels);
+    free(file->values);
+    free(file->plan.slots);
+    free(file->window);
+    free(file);
+}
+
 gm_status gm_csv_read(gm_source *source, const gm_table_request *request, gm_table *table) {
-    reader file = {.source = source};
+    reader *file = calloc(1, sizeof *file);
+    if (!file)
+        return GM_OUT_OF_MEMORY();
+    file->source = source;
+    file->options = request->options;
+    table->reader = file;
+    table->read_part = read_part;
+    table->free_reader = free_reader;
     gm_selection selection = {0};
-    gm_status status = read_table(&file, request, &selection, table);
+    gm_status status = read_table(file, request, &selection, table);
     gm_selection_release(&selection);
-    free(file.labels);
-    free(file.values);
-    free(file.plan.slots);
-    free(file.window);
     return status;
 }

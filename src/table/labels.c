@@ -5,6 +5,7 @@
 #include "table/cells.h"
 #include "table/table.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
@@ -25,6 +26,7 @@ typedef struct key {
 typedef struct matcher {
     const gm_classes *classes;
     key *by_text, *by_number; // NULL where the classes have no names
+    uint64_t first_row;       // of the table's part
 } matcher;
 
 static key key_of_text(const char *text, int32_t index) {
@@ -76,7 +78,7 @@ static int32_t find_class(const matcher *known, key label) {
     return found ? found->index : NO_CLASS;
 }
 
-static gm_status refuse_label(const gm_classes *classes, key label, size_t row) {
+static gm_status refuse_label(const gm_classes *classes, key label, uint64_t row) {
     char number[32], list[LIST_BYTES];
     snprintf(number, sizeof number, "%.15g", label.number);
     snprintf(list, sizeof list, "0 to %zu", classes->count - 1);
@@ -86,7 +88,8 @@ static gm_status refuse_label(const gm_classes *classes, key label, size_t row) 
                                    index ? ", " : "", classes->names[index],
                                    index + 1 == listed && listed < classes->count ? ", ..." : "");
     return GM_FAIL(GM_ERROR_INPUT,
-                   "row %zu has the label \"%.40s\", which is none of the model's classes (%s); "
+                   "row %" PRIu64
+                   " has the label \"%.40s\", which is none of the model's classes (%s); "
                    "correct it, or name the classes with --classes",
                    row + 1, label.text ? label.text : number, list);
 }
@@ -103,7 +106,7 @@ static gm_status match_plain(const matcher *known, const gm_store *store, bool i
             continue;
         labels[row - skipped] = find_class(known, label);
         if (labels[row - skipped] == NO_CLASS)
-            return refuse_label(known->classes, label, row - skipped);
+            return refuse_label(known->classes, label, known->first_row + row - skipped);
     }
     return GM_OK;
 }
@@ -192,6 +195,7 @@ gm_status gm_table_labels(const gm_table *table, const gm_classes *classes, int3
         return GM_FAIL(GM_ERROR_USAGE, "the table was read without a label column");
     matcher known;
     GM_TRY(create_matcher(classes, labels, &known));
+    known.first_row = table->first_row;
     gm_status status =
         match_plain(&known, &table->labels, table->labels_are_text, 0, table->rows, labels);
     if (status != GM_OK)

@@ -6,6 +6,7 @@
 #include "base/status.h"
 #include "table/array.h"
 #include "table/csv.h"
+#include "table/mat.h"
 
 #include <string.h>
 
@@ -16,8 +17,6 @@ static const struct {
     {"\xd0\xcf\x11\xe0", "an Excel workbook", "save the sheet as CSV"},
     {"\x89HDF", "an HDF5 file", "save the table as CSV or .npy"},
     {"PAR1\x15", "a Parquet file", "save the table as CSV or .npy"},
-    {"MATLAB 5", "a MATLAB file", "save the matrix with writematrix"},
-    {"MATLAB 7", "a MATLAB file", "save the matrix with writematrix"},
     {"BZh91AY", "compressed with bzip2", "unpack it, or use gzip"},
     {"\xfd\x37zXZ", "compressed with xz", "unpack it, or use gzip"},
     {"\x28\xb5\x2f\xfd", "compressed with zstd", "unpack it, or use gzip"},
@@ -52,6 +51,8 @@ static gm_status read_by_content(gm_source *source, const gm_table_request *requ
         if (gm_source_starts_with(source, FOREIGN_FORMATS[index].magic))
             return GM_FAIL(GM_ERROR_INPUT, "it is %s; %s", FOREIGN_FORMATS[index].what,
                            FOREIGN_FORMATS[index].remedy);
+    if (gm_is_mat(source))
+        return gm_mat_read_table(source, &request->options, table);
     gm_array array;
     if (gm_source_starts_with(source, GM_NPY_MAGIC))
         GM_TRY(gm_npy_read_header(source, &array));
@@ -62,27 +63,74 @@ static gm_status read_by_content(gm_source *source, const gm_table_request *requ
     return gm_array_read(source, &array, &request->options, table);
 }
 
+gm_status gm_table_load_source(gm_source *source, const gm_table_request *request,
+                               gm_table **table) {
+    gm_table *made = calloc(1, sizeof *made);
+    if (!made) {
+        gm_source_close(source);
+        return GM_OUT_OF_MEMORY();
+    }
+    made->source = *source;
+    gm_status status = read_by_content(&made->source, request, made);
+    if (status != GM_OK) {
+        gm_table_free(made);
+        return status;
+    }
+    if (!made->reader)
+        gm_source_close(&made->source);
+    *table = made;
+    return GM_OK;
+}
+
+static gm_status load_file(const char *path, const gm_table_request *request, gm_table **table) {
+    gm_source source;
+    gm_status status = gm_source_open(path, &source);
+    if (status == GM_OK)
+        return gm_table_load_source(&source, request, table);
+    gm_source_close(&source);
+    return status;
+}
+
 gm_status gm_table_load(const char *path, const gm_table_request *request, gm_table **table) {
     if (!path || !table)
         return GM_FAIL(GM_ERROR_USAGE, "the table's path or its result is NULL");
     *table = NULL;
-    gm_table *made = calloc(1, sizeof *made);
-    if (!made)
-        return GM_OUT_OF_MEMORY();
-    const char *name = strcmp(path, "-") != 0 ? path : "standard input";
-    made->name = strdup(name);
-    gm_source source = {0};
-    gm_status status = made->name ? gm_source_open(path, &source) : GM_OUT_OF_MEMORY();
-    if (status == GM_OK)
-        status = read_by_content(&source, request, made);
-    gm_source_close(&source);
+    const char *shown = strcmp(path, "-") != 0 ? path : "standard input";
+    char file[PATH_MAX], *name = strdup(shown);
+    gm_table_request named = *request;
+    path = gm_mat_split_path(path, file, &named.options.variable);
+    gm_status status = name ? load_file(path, &named, table) : GM_OUT_OF_MEMORY();
     if (status != GM_OK) {
-        gm_prefix_error("%s", name);
-        gm_table_free(made);
+        free(name);
+        gm_prefix_error("%s", shown);
         return status;
     }
-    *table = made;
+    (*table)->name = name;
     return GM_OK;
+}
+
+void gm_table_finish(gm_table *table) {
+    if (table->reader)
+        table->free_reader(table->reader);
+    table->reader = NULL;
+}
+
+bool gm_table_has_more(const gm_table *table) {
+    return table->reader != NULL;
+}
+
+gm_status gm_table_next(gm_table *table) {
+    if (!table || !table->reader)
+        return GM_FAIL(GM_ERROR_USAGE, "the table has no further part");
+    table->first_row += table->rows;
+    table->rows = table->values.count = table->labels.count = 0;
+    gm_status status = table->read_part(table);
+    if (status != GM_OK) {
+        table->rows = 0;
+        gm_table_finish(table);
+        gm_prefix_error("%s", table->name);
+    }
+    return status;
 }
 
 gm_status gm_table_read(const char *path, const gm_table_options *options, gm_table **table) {
@@ -100,6 +148,8 @@ gm_rows gm_table_rows(const gm_table *table) {
 void gm_table_free(gm_table *table) {
     if (!table)
         return;
+    gm_table_finish(table);
+    gm_source_close(&table->source);
     gm_store_release(&table->values);
     gm_store_release(&table->labels);
     free(table->name);

@@ -13,6 +13,13 @@ struct gm_table {
     gm_store values;
     gm_store labels;      // a number for each row, or a string for each
     bool labels_are_text; // then each ends in a zero byte
+
+    // Where it is read in parts.
+    uint64_t first_row; // of this part, from 0
+    gm_source source;
+    void *reader;                            // the format's own state; NULL once no rows are left
+    gm_status (*read_part)(gm_table *table); // appends to the emptied stores
+    void (*free_reader)(void *reader);
 };
 
 typedef struct gm_table_request {
@@ -23,6 +30,11 @@ typedef struct gm_table_request {
 } gm_table_request;
 
 gm_status gm_table_load(const char *path, const gm_table_request *request, gm_table **table);
+// The same from a source, which it closes. Messages name no file.
+gm_status gm_table_load_source(gm_source *source, const gm_table_request *request,
+                               gm_table **table);
+// A reader calls this once no rows are left.
+void gm_table_finish(gm_table *table);
 
 // Makes the table out of `values` that hold one line of table->rows values for each column: column
 // c of the file is line line_of[c], or line c where that is NULL.
@@ -30,4 +42,4 @@ gm_status gm_table_turn(gm_table *table, const gm_selection *selection, const ui
 
 #define GM_NO_ROWS() GM_FAIL(GM_ERROR_INPUT, "there are no rows of numbers in it")
 #define GM_UNKNOWN_FORMAT()                                                                        \
-    GM_FAIL(GM_ERROR_INPUT, "it is not CSV, .npy or IDX; save it as one of them")
+    GM_FAIL(GM_ERROR_INPUT, "it is not CSV, .npy, .mat or IDX; save it as one of them")
