@@ -8,13 +8,13 @@ BATCH = $(VIVADO) -mode batch -nojournal -notrace
 all: gatemill.bit
 
 gatemill.bit: build.tcl reports.tcl $(wildcard rtl/* *.xdc xillybus/core/*)
-	rm -rf build gatemill.bit
-	mkdir build
-	cd build && $(BATCH) -source ../build.tcl
+	rm -rf gatemill-build gatemill.bit
+	mkdir gatemill-build
+	cd gatemill-build && $(BATCH) -source ../build.tcl
 
 load: gatemill.bit
 	$(BATCH) -nolog -source load.tcl
 	@echo "Now restart the host without cutting its power, so that it finds the card."
 
 clean:
-	rm -rf build
+	rm -rf gatemill-build

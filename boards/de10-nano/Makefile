@@ -10,18 +10,18 @@ all: gatemill.rbf
 # The memory's pin script can report an error after it has worked. If it did fail, the fitter does.
 # A bitstream that misses timing gives wrong answers, so none is written.
 gatemill.rbf: $(wildcard rtl/* *.tcl *.sdc)
-	rm -rf build $@
-	mkdir -p build reports
-	cd build && qsys-script $(SEARCH) --script=../system.tcl
-	cd build && qsys-generate gatemill_system.qsys $(SEARCH) --synthesis=VERILOG
-	cd build && quartus_sh -t ../project.tcl
-	cd build && quartus_map gatemill
-	-cd build && quartus_sta -t $(PINS) gatemill
-	cd build && quartus_sh --flow compile gatemill
-	cd build && quartus_pow gatemill
-	cp build/gatemill.fit.summary build/gatemill.sta.rpt build/gatemill.pow.summary reports
+	rm -rf gatemill-build $@
+	mkdir -p gatemill-build reports
+	cd gatemill-build && qsys-script $(SEARCH) --script=../system.tcl
+	cd gatemill-build && qsys-generate gatemill_system.qsys $(SEARCH) --synthesis=VERILOG
+	cd gatemill-build && quartus_sh -t ../project.tcl
+	cd gatemill-build && quartus_map gatemill
+	-cd gatemill-build && quartus_sta -t $(PINS) gatemill
+	cd gatemill-build && quartus_sh --flow compile gatemill
+	cd gatemill-build && quartus_pow gatemill
+	cd gatemill-build && cp gatemill.fit.summary gatemill.sta.rpt gatemill.pow.summary ../reports
 	@! grep 'Timing requirements not met' reports/gatemill.sta.rpt
-	quartus_cpf -c -o bitstream_compression=on build/gatemill.sof $@
+	quartus_cpf -c -o bitstream_compression=on gatemill-build/gatemill.sof $@
 
 # The interrupt's parent comes from the tree that this is applied to.
 gatemill.dtbo: gatemill.dtso
@@ -34,4 +34,4 @@ load: gatemill.rbf gatemill.dtbo boot.scr
 	sh load.sh "$(SD)" "$(DTB)"
 
 clean:
-	rm -rf build
+	rm -rf gatemill-build

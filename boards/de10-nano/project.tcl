@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: Apache-2.0
-# Writes the Quartus project, in build/. The system's .qip file brings in the rest of rtl/.
+# Writes the Quartus project, in gatemill-build/. The system's .qip file brings in the rest of rtl/.
 project_new gatemill -overwrite
 set_global_assignment -name FAMILY {Cyclone V}
 set_global_assignment -name DEVICE @PART@

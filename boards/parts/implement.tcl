@@ -5,7 +5,7 @@ set_property top gatemill_top [current_fileset]
 launch_runs impl_1 -jobs 4
 wait_on_run impl_1
 if {[get_property PROGRESS [get_runs impl_1]] ne "100%"} {
-    error "Vivado could not route the design; see runme.log in the runs under build/"
+    error "Vivado could not route the design; see runme.log in the runs under gatemill-build/"
 }
 open_run impl_1
 source $gm_root/reports.tcl

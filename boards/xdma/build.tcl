@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
 # Builds gatemill.bit, with AMD's DMA/Bridge Subsystem for PCI Express.
 set gm_root [file normalize [file dirname [info script]]]
-create_project gatemill $gm_root/build -part @PART@
+create_project gatemill $gm_root/gatemill-build -part @PART@
 
 create_ip -vendor xilinx.com -library ip -name xdma -module_name xdma_0
 set_property -dict {

@@ -8,8 +8,8 @@ if {![file exists $gm_root/xillybus/verilog/xillydemo-vivado.tcl]} {
 }
 
 # The script writes beside itself, so it gets a copy.
-file copy $gm_root/xillybus $gm_root/build/xillybus
-source $gm_root/build/xillybus/verilog/xillydemo-vivado.tcl
+file copy $gm_root/xillybus $gm_root/gatemill-build/xillybus
+source $gm_root/gatemill-build/xillybus/verilog/xillydemo-vivado.tcl
 if {![string match xc7a200t* [get_property PART [current_project]]]} {
     error "the Xillybus demo bundle is for another FPGA; use the AC701's"
 }

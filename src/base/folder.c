@@ -49,8 +49,12 @@ gm_status gm_path_join(char *path, const char *folder, const char *name) {
 gm_status gm_file_read_text(const char *path, size_t limit, char **text) {
     gm_bytes bytes;
     GM_TRY(gm_file_read(path, limit, &bytes));
-    *text = strndup((const char *)bytes.data, bytes.size);
+    bool is_text = !memchr(bytes.data, '\0', bytes.size);
+    *text = is_text ? strndup((const char *)bytes.data, bytes.size) : NULL;
     free(bytes.data);
+    if (!is_text)
+        return GM_FAIL(GM_ERROR_INPUT, "%s: it has a NUL byte, so it is damaged or not UTF-8",
+                       path);
     return *text ? GM_OK : GM_OUT_OF_MEMORY();
 }
 

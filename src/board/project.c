@@ -9,6 +9,8 @@
 #include "board/xillybus_core.h"
 
 #include <ctype.h>
+#include <limits.h>
+#include <unistd.h>
 
 enum {
     HBM_BANKS = 32
@@ -164,6 +166,12 @@ gm_status gm_project_write(const char *folder, const char *board, const gm_proje
     gm_project_info unasked;
     plan project = {.info = info ? info : &unasked};
     GM_TRY(choose(board, options, &project));
+    // The copy in an earlier project may be the user's only one.
+    char earlier_core[PATH_MAX];
+    if (folder && uses_xillybus(&project) && !project.xillybus_core) {
+        GM_TRY(gm_path_join(earlier_core, folder, "xillybus/core/.."));
+        project.xillybus_core = access(earlier_core, F_OK) == 0 ? earlier_core : NULL;
+    }
     set_variables(&project);
     if (options->only)
         GM_TRY(keep_only(&project.variables, options->only));

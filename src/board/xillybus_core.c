@@ -104,7 +104,7 @@ static gm_status find(const char *path, search *found) {
     if (!*found->core && *found->unsuited)
         return GM_FAIL(GM_ERROR_INPUT,
                        "%s: this core lacks xillybus_write_%u or xillybus_read_%u; change "
-                       "--stream-bits, or leave out --xillybus-core to see the settings for one",
+                       "--stream-bits, or generate a core with those two streams",
                        found->unsuited, found->stream_bits, found->stream_bits);
     if (!*found->core)
         return GM_FAIL(GM_ERROR_INPUT,

@@ -174,8 +174,9 @@ def test_top_levels_join_every_port(project, design, tmp_path):
 
 
 def test_xdma_builds_loads_and_reports(gatemill, project, make):
-    folder = project("--board", "ac701", "--link", "xdma")
-    assert "programmed" in make(folder, "load")
+    folder = write_files(project("--board", "ac701", "--link", "xdma"), {"build/mine": ""})
+    assert "programmed" in make(folder, "load", "clean")
+    assert (folder / "build/mine").exists()
     facts = (folder / "gatemill.bit").read_text().splitlines()
     assert {"part xc7a200tfbg676-2", "xdma_0 CONFIG.xdma_axi_intf_mm AXI_Stream"} <= set(facts)
     report = reported(gatemill, folder)
@@ -205,6 +206,11 @@ def test_xillybus_takes_the_users_core(project, make, tmp_path, bits):
     assert (folder / "xillybus/verilog/src/xillybus.v").read_text() == xillybus_module(bits)
     assert not (folder / "xillybus/verilog/vivado").exists()
     assert contents(core) == before
+
+    before = contents(folder / "xillybus")
+    project("--board", "ac701", "--stream-bits", bits, "--only", "kmeans")
+    project("--board", "ac701", "--stream-bits", 192 - bits, status=1)
+    assert contents(folder / "xillybus") == before
 
 
 def test_xillybus_says_what_is_missing(gatemill, make, tmp_path):
@@ -240,6 +246,8 @@ def test_alveo_units_have_banks_of_their_own(gatemill, project, make, card, unit
         offset = re.search(rf"int {name.upper()} = 'h(\w+)", package)[1]
         assert f"\n{name} address_offset 0x{offset}\n" in facts
     assert reported(gatemill, folder)["watts"] == 2.875
+    make(folder, "clean")
+    make(folder, "--question", "gatemill.xclbin")
 
 
 def test_de10_builds_and_fills_a_card(gatemill, project, make, tmp_path):

@@ -276,3 +276,5 @@ def test_a_wrong_folder_or_board_is_refused(report, model, project, tmp_path):
     assert "no *.sv" in report(folder, status=1)["text"]
     (folder / "project.json").write_text("{")
     assert "not JSON" in report(folder, status=1)["text"]
+    (folder / "project.json").write_text("{}", encoding="utf-16")
+    assert "NUL byte" in report(folder, status=1)["text"]
