@@ -121,7 +121,8 @@ module gm_perceptron #(
       working_q <= !working_q;
     end
     if (start_i) {fill_address_q, filled_rows_q} <= '0;
-    if (rst) {full_q, filling_q, working_q} <= '0;
+    if (rst) full_q <= '0;
+    if (rst) {filling_q, working_q} <= '0;
     busy_o <= !rst && (full_q != '0 || word_valid || replying_i);
   end
 

@@ -102,7 +102,7 @@ module gm_perceptron_curve (
       .clk(clk),
       .write_i(valid_q[VALUE]),
       .write_address_i(valued_row),
-      .write_data_i(positive_q[VALUE] ? 32'(step_q) : -32'(step_q)),
+      .write_data_i(positive_q[VALUE] ? 32'(step_q) : -(32'(step_q))),
       .read_address_i(row_i),
       .read_data_o(step_o)
   );
