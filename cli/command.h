@@ -38,7 +38,7 @@ typedef struct cli_command {
 } cli_command;
 
 extern const cli_command cli_run, cli_compile, cli_inspect, cli_devices, cli_kmeans, cli_train,
-    cli_hdl, cli_project, cli_resources;
+    cli_hdl, cli_project, cli_resources, cli_new, cli_stream, cli_bench, cli_advise, cli_demo;
 
 #define CLI_TRY(call)                                                                              \
     do {                                                                                           \

@@ -7,8 +7,9 @@
 #include <string.h>
 
 static const cli_command *const COMMANDS[] = {
-    &cli_run,     &cli_compile,   &cli_kmeans,  &cli_train,   &cli_hdl,
-    &cli_project, &cli_resources, &cli_inspect, &cli_devices, NULL};
+    &cli_run,     &cli_compile,   &cli_kmeans,  &cli_train,  &cli_hdl,
+    &cli_project, &cli_resources, &cli_new,     &cli_stream, &cli_bench,
+    &cli_advise,  &cli_inspect,   &cli_devices, &cli_demo,   NULL};
 
 static void print_overview(FILE *stream) {
     fputs("Usage: gatemill COMMAND [ARGUMENT...]\n\n"

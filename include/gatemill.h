@@ -326,9 +326,12 @@ GM_API void gm_session_report(const gm_session *session, gm_report *report);
 }
 #endif
 
+#include "gatemill/buffers.h"
 #include "gatemill/hdl.h"
 #include "gatemill/kmeans.h"
+#include "gatemill/measure.h"
 #include "gatemill/perceptron.h"
 #include "gatemill/project.h"
+#include "gatemill/stream.h"
 
 #endif
