@@ -55,6 +55,30 @@ class _SessionOptions(ctypes.Structure):
     )
 
 
+class _KMeansOptions(ctypes.Structure):
+    _fields_ = _fields(
+        ("start", ctypes.POINTER(_Rows)),
+        ("method", ctypes.c_int),
+        ("seed", ctypes.c_uint32),
+        ("trials restarts max_iterations", ctypes.c_size_t),
+        ("tolerance", ctypes.c_double),
+        ("observer context", ctypes.c_void_p),
+    )
+
+
+class KMeansResult(ctypes.Structure):
+    """gm_kmeans_result."""
+
+    _fields_ = _fields(
+        ("centroids labels curve", ctypes.c_void_p),
+        ("curve_room", ctypes.c_size_t),
+        ("inertia", ctypes.c_double),
+        ("iterations", ctypes.c_size_t),
+        ("converged", ctypes.c_bool),
+        ("distinct_clusters", ctypes.c_size_t),
+    )
+
+
 class ModelInfo(ctypes.Structure):
     """gm_model_info."""
 
@@ -179,6 +203,38 @@ class Session(_Handle):
     def report(self) -> Report:
         report = Report()
         _library().gm_session_report(self.pointer, ctypes.byref(report))
+        return report
+
+
+class Points(_Handle):
+    """A gm_points."""
+
+    def __init__(self, device: Device, rows: Array) -> None:
+        arguments = device.pointer, ctypes.byref(_view(rows)), None
+        super().__init__("gm_points_create", "gm_points_free", *arguments, parents=(device, rows))
+        self._rows, self._columns = rows.shape
+
+    def start(self, k: int, seed: int = 0) -> Array:
+        """Returns the centroids that k-means++ chooses."""
+        centroids = np.empty((k, self._columns))
+        arguments = ctypes.c_size_t(k), ctypes.byref(_KMeansOptions(seed=seed)), centroids.ctypes
+        _check(_library().gm_kmeans_start(self.pointer, *arguments, None))
+        return centroids
+
+    def fit(self, start: Array, iterations: int) -> tuple[Array, Array, KMeansResult]:
+        """Returns the centroids, the labels and the figures, with no tolerance."""
+        centroids, labels = np.empty(start.shape), np.empty(self._rows, np.int32)
+        options = _KMeansOptions(ctypes.pointer(_view(start)), tolerance=-1)
+        options.max_iterations = iterations
+        result = KMeansResult(centroids.ctypes.data, labels.ctypes.data)
+        arguments = ctypes.c_size_t(len(start)), ctypes.byref(options), ctypes.byref(result)
+        _check(_library().gm_kmeans_fit(self.pointer, *arguments))
+        return centroids, labels, result
+
+    @property
+    def report(self) -> Report:
+        report = Report()
+        _library().gm_points_report(self.pointer, ctypes.byref(report))
         return report
 
 

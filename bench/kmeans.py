@@ -84,7 +84,7 @@ def make_peers(
 ) -> tuple[harness.Array, dict[str, Callable[[harness.Array], object]]]:
     """Returns the centroids, and how each peer assigns rows to them."""
     float_type = np.float64 if shape.dtype == "float64" else np.float32
-    sample = make_rows(shape, FITTED_ROWS, random).astype(float_type)
+    sample = make_rows(shape, max(FITTED_ROWS, 2 * shape.k), random).astype(float_type)
     start = sample[: shape.k]
     models = [
         library.KMeans(shape.k, init=start, n_init=1, max_iter=2).fit(sample)

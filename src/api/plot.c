@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
 // A compiled model's deviation as SVG: a dot for each layer on a logarithmic scale.
 #include "api/model.h"
+#include "api/svg.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/status.h"
@@ -22,10 +23,6 @@ enum {
     MAX_DECADES = 9,
 };
 
-#define INK "#1f2933"
-#define FAINT_INK "#616e7c"
-#define GRID "#e4e7eb"
-#define WITHIN "#2166ac"
 #define BEYOND "#b2182b"
 
 typedef struct chart {
@@ -34,44 +31,6 @@ typedef struct chart {
     int bottom;
     int low_power, high_power; // of ten, at the ends of the scale
 } chart;
-
-// ---- Text ---------------------------------------------------------------------------------------
-
-// The bytes of the UTF-8 character here, or 0 if it is none that XML allows.
-static size_t character_bytes(const unsigned char *text) {
-    static const uint32_t least[] = {0, 0x20, 0x80, 0x800, 0x10000};
-    size_t count = text[0] < 0x80 ? 1 : text[0] < 0xe0 ? 2 : text[0] < 0xf0 ? 3 : 4;
-    if (count > 1 && (text[0] < 0xc0 || text[0] > 0xf7))
-        return 0;
-    uint32_t code = count == 1 ? text[0] : text[0] & (0x7fU >> count);
-    for (size_t index = 1; index < count; index++) {
-        if ((text[index] & 0xc0) != 0x80)
-            return 0;
-        code = code << 6 | (text[index] & 0x3f);
-    }
-    bool reserved = (code >= 0xd800 && code <= 0xdfff) || code == 0xfffe || code == 0xffff;
-    return code >= least[count] && code <= 0x10ffff && !reserved ? count : 0;
-}
-
-// Writes the last `limit` characters: exporters put what tells layers apart at the end of a name.
-static void write_text(FILE *stream, const char *text, size_t limit) {
-    const unsigned char *start = (const unsigned char *)text;
-    size_t left = 0;
-    for (const unsigned char *at = start; *at; at += GM_MAX(character_bytes(at), 1))
-        left++;
-    if (left > limit) {
-        fputs("&#8230;", stream);
-        limit--;
-    }
-    for (const unsigned char *at = start; *at; left--) {
-        size_t bytes = character_bytes(at);
-        if (left <= limit && (!bytes || *at == '<' || *at == '>' || *at == '&'))
-            fprintf(stream, "&#%d;", bytes ? *at : 0xfffd);
-        else if (left <= limit)
-            fwrite(at, 1, bytes, stream);
-        at += GM_MAX(bytes, 1);
-    }
-}
 
 // Three significant digits, from integers, since the caller's locale may have a decimal comma.
 static void write_percent(FILE *stream, double share) {
@@ -119,20 +78,13 @@ static int place_of(const chart *page, double share) {
     return PLOT_LEFT + (int)lround(fmin(fmax(along, 0), 1) * (PLOT_RIGHT - PLOT_LEFT));
 }
 
-static void open_text(FILE *stream, int x, int y, const char *anchor, const char *colour) {
-    fprintf(stream, "<text x=\"%d\" y=\"%d\" text-anchor=\"%s\" fill=\"%s\">", x, y, anchor,
-            colour);
-}
-
 static void write_heading(FILE *stream, const chart *page) {
     const gm_program *program = page->model->program;
     bool kmeans = page->model->graph.is_kmeans;
-    fprintf(stream,
-            "<text x=\"%d\" y=\"34\" font-size=\"17\" font-weight=\"bold\" fill=\"" INK "\">",
-            MARGIN);
-    fputs(kmeans ? "K-means labels are exact" : "Deviation from the float model, by layer", stream);
-    fputs("</text>\n", stream);
-    open_text(stream, MARGIN, 56, "start", FAINT_INK);
+    gm_svg_write_title(stream, MARGIN,
+                       kmeans ? "K-means labels are exact"
+                              : "Deviation from the float model, by layer");
+    gm_svg_open_text(stream, MARGIN, 56, "start", GM_SVG_FAINT_INK);
     fprintf(stream, "%u-bit input, %u-bit %s, %llu calibration rows: ", program->input.bits,
             program->bits, kmeans ? "centroids" : "weights",
             (unsigned long long)program->measured.rows);
@@ -147,14 +99,16 @@ static void write_heading(FILE *stream, const chart *page) {
 static void write_scale(FILE *stream, const chart *page, const char *caption) {
     for (int power = page->low_power; power <= page->high_power; power++) {
         int x = place_of(page, pow(10, power));
-        fprintf(stream, "<path d=\"M%d %dV%d\" stroke=\"" GRID "\"/>\n", x, PLOT_TOP, page->bottom);
+        fprintf(stream, "<path d=\"M%d %dV%d\" stroke=\"" GM_SVG_GRID "\"/>\n", x, PLOT_TOP,
+                page->bottom);
         if (page->high_power - page->low_power > 6 && power % 2)
             continue;
-        open_text(stream, x, page->bottom + 18, "middle", FAINT_INK);
+        gm_svg_open_text(stream, x, page->bottom + 18, "middle", GM_SVG_FAINT_INK);
         write_percent(stream, pow(10, power));
         fputs("</text>\n", stream);
     }
-    open_text(stream, (PLOT_LEFT + PLOT_RIGHT) / 2, page->bottom + 42, "middle", FAINT_INK);
+    gm_svg_open_text(stream, (PLOT_LEFT + PLOT_RIGHT) / 2, page->bottom + 42, "middle",
+                     GM_SVG_FAINT_INK);
     fprintf(stream, "%s</text>\n", caption);
 }
 
@@ -162,7 +116,7 @@ static void write_limit(FILE *stream, const chart *page, const char *name, doubl
     int x = place_of(page, share);
     fprintf(stream, "<path d=\"M%d %dV%d\" stroke=\"" BEYOND "\" stroke-dasharray=\"5 4\"/>\n", x,
             PLOT_TOP - 10, page->bottom);
-    open_text(stream, GM_MIN(x, PLOT_RIGHT - MARGIN), PLOT_TOP - 16, "middle", BEYOND);
+    gm_svg_open_text(stream, GM_MIN(x, PLOT_RIGHT - MARGIN), PLOT_TOP - 16, "middle", BEYOND);
     fprintf(stream, "%s ", name);
     write_percent(stream, share);
     fputs("</text>\n", stream);
@@ -172,14 +126,14 @@ static void write_dot(FILE *stream, const chart *page, int y, const char *name, 
                       double limit) {
     bool roomy = page->row_height >= ROW_HEIGHT;
     int x = place_of(page, share);
-    const char *colour = share > limit ? BEYOND : WITHIN;
+    const char *colour = share > limit ? BEYOND : GM_SVG_BLUE;
     if (roomy)
         fprintf(stream,
                 "<path d=\"M%d %dH%d\" stroke=\"%s\" opacity=\"0.3\" stroke-width=\"2\"/>\n",
                 PLOT_LEFT, y, x, colour);
     fprintf(stream, "<circle cx=\"%d\" cy=\"%d\" r=\"%d\" fill=\"%s\"><title>", x, y, roomy ? 5 : 2,
             colour);
-    write_text(stream, name, SIZE_MAX);
+    gm_svg_write_text(stream, name, SIZE_MAX);
     fputs(": ", stream);
     write_percent(stream, share);
     fputs("</title></circle>\n", stream);
@@ -188,8 +142,8 @@ static void write_dot(FILE *stream, const chart *page, int y, const char *name, 
     // Above the stem where the figure would run into the limit's line or off the page.
     int room = (share <= limit ? place_of(page, limit) : WIDTH) - x;
     bool beside = room > 3 * MARGIN;
-    open_text(stream, beside ? x + 10 : x - 8, beside ? y + 4 : y - 5, beside ? "start" : "end",
-              INK);
+    gm_svg_open_text(stream, beside ? x + 10 : x - 8, beside ? y + 4 : y - 5,
+                     beside ? "start" : "end", GM_SVG_INK);
     write_percent(stream, share);
     fputs("</text>\n", stream);
 }
@@ -201,8 +155,8 @@ static void write_layers(FILE *stream, const chart *page) {
         const char *name = page->model->graph.layers[index].name;
         int y = PLOT_TOP + (int)((index + 0.5) * page->row_height);
         if ((count - 1 - index) % name_every == 0) {
-            open_text(stream, PLOT_LEFT - 12, y + 4, "end", INK);
-            write_text(stream, name, NAME_CHARACTERS);
+            gm_svg_open_text(stream, PLOT_LEFT - 12, y + 4, "end", GM_SVG_INK);
+            gm_svg_write_text(stream, name, NAME_CHARACTERS);
             fputs("</text>\n", stream);
         }
         write_dot(stream, page, y, name, program->layers[index].deviation,
@@ -213,7 +167,7 @@ static void write_layers(FILE *stream, const chart *page) {
 // With no deviation to show, what a format costs K-means is the rows that it leaves to the host.
 static void write_redone_share(FILE *stream, const chart *page) {
     int y = PLOT_TOP + ROW_HEIGHT / 2;
-    open_text(stream, PLOT_LEFT - 12, y + 4, "end", INK);
+    gm_svg_open_text(stream, PLOT_LEFT - 12, y + 4, "end", GM_SVG_INK);
     fputs("redone rows</text>\n", stream);
     write_dot(stream, page, y, "redone rows", page->model->program->measured.redone_share,
               GM_ORDINARY_REDO_SHARE);
@@ -221,12 +175,7 @@ static void write_redone_share(FILE *stream, const chart *page) {
 
 static gm_status write_chart(FILE *stream, const void *context) {
     chart page = lay_out(context);
-    int height = page.bottom + AXIS_HEIGHT;
-    fprintf(stream,
-            "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%d\" "
-            "viewBox=\"0 0 %d %d\" font-family=\"sans-serif\" font-size=\"12\">\n"
-            "<rect width=\"100%%\" height=\"100%%\" fill=\"white\"/>\n",
-            WIDTH, height, WIDTH, height);
+    gm_svg_open(stream, WIDTH, page.bottom + AXIS_HEIGHT);
     write_heading(stream, &page);
     if (page.model->graph.is_kmeans) {
         write_scale(stream, &page, "Share of rows that are too near a tie for the device");

@@ -149,7 +149,8 @@ static double farthest_centroid(const float_kmeans *kmeans, const double *point)
 // Returns false where the input map could overflow.
 static bool choose_origin(const float_kmeans *kmeans, frame *view) {
     const gm_feature_map *map = &kmeans->graph->input;
-    gm_centroids_middle(kmeans->graph, view->middle);
+    gm_rows centroids = gm_centroid_rows(kmeans->graph);
+    gm_rows_middle(&centroids, view->middle);
     double spread = farthest_centroid(kmeans, view->middle);
     bool in_range = true;
     for (size_t column = 0; column < kmeans->graph->inputs; column++) {
@@ -183,7 +184,7 @@ static gm_status make_screen(float_kmeans *kmeans, frame *view, gm_isa isa) {
         in_range &= graph->input.scale[column] == 0 || isnormal(view->scale[column]);
         middle_size += fabs(view->middle[column]);
     }
-    gm_rows all = {gm_centroid(graph, 0), GM_FLOAT64, centroids, columns, columns * sizeof(double)};
+    gm_rows all = gm_centroid_rows(graph);
     bool whole = !kmeans->map && kmeans->loops->are_whole_numbers(&all);
     gm_screen_plan plan = {
         .columns = graph->inputs,

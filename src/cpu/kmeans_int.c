@@ -21,7 +21,8 @@ typedef struct stretch {
 typedef struct int_kmeans {
     gm_kernel kernel;
     const gm_program *program;
-    size_t width; // of a row of codes
+    size_t stride; // of a row of codes
+    size_t width;  // of the part that the program reads
     stretch stretches[2 * GM_MAX_TERMS];
     size_t stretch_count;
     int64_t bias_factor;
@@ -55,7 +56,7 @@ static int64_t exact_sum(const int_kmeans *kmeans, const int16_t *codes, uint32_
 static int32_t settle(gm_judge *base, size_t row, const uint32_t *candidates, size_t count) {
     int_judge *judge = (int_judge *)base;
     const int_kmeans *kmeans = judge->kmeans;
-    const int16_t *codes = judge->codes + row * kmeans->width;
+    const int16_t *codes = judge->codes + row * kmeans->stride;
     uint32_t winner = 0;
     int64_t best = INT64_MIN, runner_up = INT64_MIN;
     for (size_t index = 0; index < count; index++) {
@@ -82,12 +83,12 @@ static size_t run(const gm_kernel *kernel, const gm_rows *rows, const gm_outputs
     for (size_t first = 0; first < rows->count; first += kmeans->shape.batch_rows) {
         size_t count = GM_MIN(rows->count - first, kmeans->shape.batch_rows);
         gm_batch batch = {
-            .rows = {codes, GM_INT16, count, kmeans->width, kmeans->width * sizeof *codes},
+            .rows = {codes, GM_INT16, count, kmeans->width, kmeans->stride * sizeof *codes},
             .source = gm_rows_slice(rows, first, count),
             .labels = outputs->labels + first,
         };
         int_judge judge = {{settle, NULL}, kmeans, codes, outputs->flags + first};
-        gm_encode(kmeans->encoder, &batch.source, codes, kmeans->width, judge.flags);
+        gm_encode(kmeans->encoder, &batch.source, codes, kmeans->stride, judge.flags);
         gm_screen_run(kmeans->screen, &batch, &judge.judge, scratch);
     }
     uint32_t flagged = 0;
@@ -200,7 +201,8 @@ gm_status gm_int_kmeans_create(const gm_program *program, gm_isa isa, gm_kernel 
     if (!made)
         return GM_OUT_OF_MEMORY();
     made->program = program;
-    made->width = gm_input_width(&program->input);
+    made->stride = gm_input_width(&program->input);
+    made->width = program->layers->terms[0].columns;
     made->loops = gm_exact_loops_for(isa);
     find_stretches(made);
     gm_status status = gm_encoder_create(&program->input, isa, &made->encoder);
@@ -210,7 +212,7 @@ gm_status gm_int_kmeans_create(const gm_program *program, gm_isa isa, gm_kernel 
         release(&made->kernel);
         return status;
     }
-    size_t code_bytes = made->shape.batch_rows * made->width * sizeof(int16_t);
+    size_t code_bytes = made->shape.batch_rows * made->stride * sizeof(int16_t);
     made->kernel =
         (gm_kernel){made->shape.block_rows, made->shape.scratch_bytes + code_bytes, run, release};
     *kernel = &made->kernel;

@@ -3,12 +3,13 @@
 
 #include "base/memory.h"
 #include "base/random.h"
+#include "base/rows.h"
 #include "base/status.h"
 
 #include <string.h>
 
 enum {
-    MIDDLE_OF = 11 // centroids
+    PIECE_COLUMNS = 64
 };
 
 static uint64_t hash_point(const double *point, size_t columns) {
@@ -53,26 +54,35 @@ gm_status gm_centroids_find_repeats(const gm_graph *graph, bool *repeats) {
     return GM_OK;
 }
 
-double gm_median_of_few(double *values, size_t count) {
-    // Exchanges between neighbours, in a fixed order, leave no branch to mispredict.
+// Exchanges between neighbours, in a fixed order, leave no branch to mispredict, and sort many
+// columns at once.
+static inline void sort_columns(double *values, size_t count, size_t columns) {
     for (size_t round = 0; round < count; round++)
         for (size_t index = round % 2; index + 1 < count; index += 2) {
-            double first = values[index], second = values[index + 1];
-            values[index] = GM_MIN(first, second);
-            values[index + 1] = GM_MAX(first, second);
+            double *restrict low = values + index * columns, *restrict high = low + columns;
+            for (size_t column = 0; column < columns; column++) {
+                double first = low[column], second = high[column];
+                low[column] = GM_MIN(first, second);
+                high[column] = GM_MAX(second, first);
+            }
         }
+}
+
+double gm_median_of_few(double *values, size_t count) {
+    sort_columns(values, count, 1);
     return values[count / 2];
 }
 
-void gm_centroids_middle(const gm_graph *graph, double *middle) {
-    size_t count = gm_graph_outputs(graph), used = GM_MIN(count, MIDDLE_OF);
-    const double *chosen[MIDDLE_OF];
-    for (size_t index = 0; index < used; index++)
-        chosen[index] = gm_centroid(graph, index * count / used);
-    for (size_t column = 0; column < graph->inputs; column++) {
-        double values[MIDDLE_OF] = {0};
+void gm_rows_middle(const gm_rows *rows, double *middle) {
+    size_t used = GM_MIN(rows->count, GM_MIDDLE_OF), size = gm_type_size(rows->type);
+    for (size_t first = 0; first < rows->columns; first += PIECE_COLUMNS) {
+        gm_rows piece = *rows;
+        piece.data = (const char *)rows->data + first * size;
+        piece.columns = GM_MIN(rows->columns - first, PIECE_COLUMNS);
+        double block[GM_MIDDLE_OF * PIECE_COLUMNS];
         for (size_t index = 0; index < used; index++)
-            values[index] = chosen[index][column];
-        middle[column] = gm_median_of_few(values, used);
+            gm_row_read(&piece, gm_middle_row(rows, index), block + index * piece.columns);
+        sort_columns(block, used, piece.columns);
+        memcpy(middle + first, block + used / 2 * piece.columns, piece.columns * sizeof *middle);
     }
 }

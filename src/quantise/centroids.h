@@ -11,8 +11,21 @@ static inline const double *gm_centroid(const gm_graph *graph, size_t index) {
 // Sets repeats[k] where centroid k equals an earlier one, and so can never be a label.
 gm_status gm_centroids_find_repeats(const gm_graph *graph, bool *repeats);
 
-// A point among the centroids that a few far ones do not move: each column's median over some.
-void gm_centroids_middle(const gm_graph *graph, double *middle);
+static inline gm_rows gm_centroid_rows(const gm_graph *graph) {
+    return (gm_rows){gm_centroid(graph, 0), GM_FLOAT64, gm_graph_outputs(graph), graph->inputs,
+                     graph->inputs * sizeof(double)};
+}
+
+#define GM_MIDDLE_OF 15
+
+// A point among the rows that a few far ones do not move: each column's median over up to
+// GM_MIDDLE_OF of them, which the next function names.
+void gm_rows_middle(const gm_rows *rows, double *middle);
+
+static inline size_t gm_middle_row(const gm_rows *rows, size_t index) {
+    return rows->count > GM_MIDDLE_OF ? (size_t)((uint64_t)index * rows->count / GM_MIDDLE_OF)
+                                      : index;
+}
 
 // Sorts at most a few dozen values, and returns the middle one.
 double gm_median_of_few(double *values, size_t count);

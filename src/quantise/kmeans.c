@@ -11,11 +11,8 @@
 
 #include <math.h>
 
-// The shares of flagged rows that end the search: below 16 bits, and from 16 up.
+// The share of flagged rows that ends the search below 16 bits.
 #define NARROW_SHARE 0.005
-#define WIDE_SHARE (0.6 * GM_ORDINARY_REDO_SHARE)
-// A costlier form must flag less than this part of what the best so far does.
-#define WORTHWHILE 0.7
 
 enum {
     // Trials take odd counts, and so other rows than the survey did.
@@ -24,7 +21,6 @@ enum {
     MEASURED_ROWS = 65537,
     ROWS_WORTH_NARROWING = 16384, // by rounding, which seldom works
     FOUR_PASS_BITS = 22,
-    MOST_LOSSLESS_BITS = 24,
     FEW_COLUMNS = 32, // more leave the weights too few bits beside codes of the full width
 };
 
@@ -58,21 +54,21 @@ static gm_status count_flags(const gm_kernel *kernel, const gm_rows *rows, size_
     return whole ? GM_OK : GM_OUT_OF_MEMORY();
 }
 
-// Runs larger and larger samples, until it is plain on which side of `enough` the share lies.
-static gm_status measure(const search *state, gm_program *program, double enough) {
+gm_status gm_kmeans_measure(gm_program *program, const gm_rows *rows,
+                            const gm_quantise_options *options, double enough) {
     gm_kernel *kernel = NULL;
     GM_TRY(gm_int_kmeans_create(program, gm_isa_best(), &kernel));
-    bool in_call = state->options->for_one_call;
-    size_t most = gm_sample_size(state->rows, in_call ? LAST_TRIAL_ROWS : MEASURED_ROWS);
+    bool in_call = options->for_one_call;
+    size_t most = gm_sample_size(rows, in_call ? LAST_TRIAL_ROWS : MEASURED_ROWS);
     gm_status status = GM_OK;
     for (size_t count = FIRST_TRIAL_ROWS; status == GM_OK; count = 4 * count - 3) {
         size_t flagged = 0;
         count = GM_MIN(count, most);
-        status = count_flags(kernel, state->rows, count, &flagged);
+        status = count_flags(kernel, rows, count, &flagged);
         double noise = 2 * sqrt((double)flagged + 1), allowed = enough * (double)count;
         program->measured = (gm_calibration_result){
             .rows = count,
-            .tolerance = state->options->tolerance,
+            .tolerance = options->tolerance,
             .label_agreement = 1,
             .redone_share = (double)flagged / (double)count,
         };
@@ -90,7 +86,7 @@ static double best_share(const search *state) {
 
 // Does nothing where the best so far is good enough beside a form of this width.
 static gm_status try_form(search *state, gm_trim trim, gm_kmeans_form form) {
-    double enough = form.bits < 16 ? NARROW_SHARE : WIDE_SHARE;
+    double enough = form.bits < 16 ? NARROW_SHARE : GM_ENOUGH_SHARE;
     bool narrower = state->best && form.bits < state->best->input.bits && form.bits < 16;
     bool after_narrow = state->best && state->best->input.bits < 16 && form.bits == 16;
     if (form.bits < state->options->bits ||
@@ -99,9 +95,10 @@ static gm_status try_form(search *state, gm_trim trim, gm_kmeans_form form) {
     gm_program *program = NULL;
     GM_TRY(gm_kmeans_make_program(state->graph, state->repeats, &state->surveys[trim], form,
                                   &program));
-    gm_status status = measure(state, program, enough);
+    gm_status status = gm_kmeans_measure(program, state->rows, state->options, enough);
     double share = program->measured.redone_share;
-    if (status == GM_OK && (narrower ? share <= enough : share < WORTHWHILE * best_share(state))) {
+    if (status == GM_OK &&
+        (narrower ? share <= enough : share < GM_WORTHWHILE * best_share(state))) {
         gm_program *beaten = state->best;
         state->best = program;
         program = beaten;
@@ -133,28 +130,20 @@ static gm_status try_halves(search *state, gm_trim trim) {
     GM_TRY(try_form(state, trim, (gm_kmeans_form){.bits = bits, .drops_low_product = true}));
     // Four passes keep what is in the low halves: ties, and usual values beside sentinels.
     bits = gm_lossless_bits(state->graph, &state->surveys[trim]);
-    if (bits <= MOST_LOSSLESS_BITS)
+    if (bits <= GM_MOST_LOSSLESS_BITS)
         GM_TRY(try_form(state, trim, (gm_kmeans_form){.bits = GM_MAX(bits, 17), .lossless = true}));
     return try_form(state, trim, (gm_kmeans_form){.bits = FOUR_PASS_BITS});
-}
-
-static double widest_range(const search *state, gm_trim trim) {
-    const gm_survey *survey = &state->surveys[trim];
-    double widest = 0;
-    for (size_t column = 0; column < state->graph->inputs; column++)
-        widest = fmax(widest, (survey->high[column] - survey->low[column]) *
-                                  fabs(state->graph->input.scale[column]));
-    return widest;
 }
 
 // Surveys the rows again, and says whether this trim narrows them enough to try.
 static gm_status trim_rows(search *state, gm_trim trim, bool *narrows) {
     *narrows = false;
-    if (best_share(state) <= WIDE_SHARE)
+    if (best_share(state) <= GM_ENOUGH_SHARE)
         return GM_OK;
     GM_TRY(gm_survey_rows(state->graph, state->rows, state->options->for_one_call, trim,
                           &state->surveys[trim]));
-    *narrows = widest_range(state, trim) < widest_range(state, trim - 1) / 2;
+    *narrows = gm_widest_range(state->graph, &state->surveys[trim]) <
+               gm_widest_range(state->graph, &state->surveys[trim - 1]) / 2;
     return GM_OK;
 }
 

@@ -5,6 +5,7 @@
 #include "base/memory.h"
 
 #include <math.h>
+#include <string.h>
 
 // Headroom over the sample's range grows with the length of the column's tail.
 #define LEAST_HEADROOM 1.375
@@ -83,12 +84,44 @@ static void place_by_range(gm_kmeans_draft *draft) {
     }
 }
 
-void gm_kmeans_place_codes(gm_kmeans_draft *draft) {
+static void set_origin(gm_kmeans_draft *draft) {
     const gm_feature_map *map = &draft->graph->input;
-    (draft->form.lossless ? place_on_grid : place_by_range)(draft);
     for (size_t column = 0; column < draft->graph->inputs; column++)
         draft->origin[column] =
             (draft->program->input.offset[column] - map->offset[column]) * map->scale[column];
+}
+
+void gm_kmeans_place_codes(gm_kmeans_draft *draft) {
+    (draft->form.lossless ? place_on_grid : place_by_range)(draft);
+    set_origin(draft);
+}
+
+// From the gains. A float32 value may have been rounded by a part of `largest_offset` codes.
+static void set_steps(gm_kmeans_draft *draft, double largest_offset) {
+    const gm_input_format *input = &draft->program->input;
+    const double *scale = draft->graph->input.scale;
+    double limit = code_limit(draft), unit = 1;
+    double precision = input->in_float32 ? 0x1p-24 : 0x1p-53;
+    draft->rounding = input->lossless ? 0 : 0.5 + precision * (4 * limit + 4 + largest_offset);
+    if (draft->form.reads_high_half) {
+        unit = 1 << GM_HALF_SHIFT;
+        limit /= unit;
+        draft->rounding = 0.5 + draft->rounding / unit;
+    }
+    for (size_t column = 0; column < input->columns; column++) {
+        draft->step[column] = scale[column] == 0 ? 0 : scale[column] / input->gain[column] * unit;
+        draft->reach[column] = fabs(draft->step[column]) * (limit + draft->rounding);
+    }
+}
+
+void gm_kmeans_adopt_format(gm_kmeans_draft *draft) {
+    const gm_input_format *format = draft->form.format;
+    gm_input_format *input = &draft->program->input;
+    input->in_float32 = format->in_float32;
+    memcpy(input->offset, format->offset, input->columns * sizeof *input->offset);
+    memcpy(input->gain, format->gain, input->columns * sizeof *input->gain);
+    set_origin(draft);
+    set_steps(draft, 0);
 }
 
 // A finer step rounds the data less, but makes codes larger, and the norm with them. Narrow columns
@@ -131,16 +164,7 @@ void gm_kmeans_set_gains(gm_kmeans_draft *draft, double largest_weight) {
     if (survey->type_is_final)
         largest_offset = 0;
     input->in_float32 &= largest_offset < 0x1p19;
-
-    double limit = code_limit(draft);
-    double precision = input->in_float32 ? 0x1p-24 : 0x1p-53;
-    draft->rounding = 0.5 + precision * (4 * limit + 4 + (input->in_float32 ? largest_offset : 0));
-    if (input->lossless)
-        draft->rounding = 0;
-    for (size_t column = 0; column < input->columns; column++) {
-        if (input->in_float32)
-            input->gain[column] = (float)input->gain[column];
-        draft->step[column] = scale[column] == 0 ? 0 : scale[column] / input->gain[column];
-        draft->reach[column] = fabs(draft->step[column]) * (limit + draft->rounding);
-    }
+    for (size_t column = 0; input->in_float32 && column < input->columns; column++)
+        input->gain[column] = (float)input->gain[column];
+    set_steps(draft, input->in_float32 ? largest_offset : 0);
 }

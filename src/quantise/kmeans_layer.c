@@ -107,8 +107,9 @@ static void choose_reference(builder *build) {
     double *low = draft->extent, *high = draft->extent + columns;
     memcpy(low, draft->nearest, columns * sizeof *low);
     memcpy(high, draft->nearest, columns * sizeof *high);
+    gm_rows centroids = gm_centroid_rows(draft->graph);
     if (!draft->form.lossless)
-        gm_centroids_middle(draft->graph, draft->reference);
+        gm_rows_middle(&centroids, draft->reference);
     for (size_t index = 0; index < build->count; index++) {
         const double *centroid = gm_centroid(draft->graph, index);
         if (!draft->live[index])
@@ -131,8 +132,8 @@ static void choose_reference(builder *build) {
 }
 
 static double largest_weight(const builder *build) {
-    return gm_in_halves(&build->draft.program->input) ? (INT16_MAX - 1.0) * HALF_FACTOR
-                                                      : INT16_MAX - 0.01;
+    return build->draft.program->layers->term_count == 2 ? (INT16_MAX - 1.0) * HALF_FACTOR
+                                                         : INT16_MAX - 0.01;
 }
 
 // What 1 in a sum is worth, as a product of a code and a weight.
@@ -167,7 +168,7 @@ static double largest_scale(builder *build) {
 static double exact_scale(const builder *build, double most) {
     const gm_kmeans_draft *draft = &build->draft;
     const gm_feature_map *map = &draft->graph->input;
-    if (!draft->form.lossless || draft->form.drops_low_product)
+    if (draft->rounding != 0 || draft->form.drops_low_product)
         return 0;
     double grid = 0x1p200, largest = 0, farthest = 0, finest = sqrt(2 / most);
     for (size_t column = 0; column < build->columns; column++) {
@@ -282,12 +283,14 @@ static bool has_usable_gains(const builder *build) {
 }
 
 static bool fill_program(builder *build) {
-    gm_kmeans_place_codes(&build->draft);
+    bool has_format = build->draft.form.format;
+    (has_format ? gm_kmeans_adopt_format : gm_kmeans_place_codes)(&build->draft);
     if (!find_nearest(build))
         return false;
     find_live(build);
     choose_reference(build);
-    gm_kmeans_set_gains(&build->draft, largest_weight(build));
+    if (!has_format)
+        gm_kmeans_set_gains(&build->draft, largest_weight(build));
     double scale = has_usable_gains(build) ? largest_scale(build) : 0;
     if (!isnormal(scale))
         return false;
@@ -303,11 +306,13 @@ static bool fill_program(builder *build) {
 // All sums tie, and a tie is inside every margin.
 static void flag_every_row(const builder *build) {
     gm_program *program = build->draft.program;
+    for (size_t index = 0; index < build->count; index++)
+        program->margins[index] = 1;
+    if (build->draft.form.format)
+        return;
     program->input.lossless = program->input.in_float32 = false;
     for (size_t column = 0; column < build->columns; column++)
         program->input.offset[column] = program->input.gain[column] = 0;
-    for (size_t index = 0; index < build->count; index++)
-        program->margins[index] = 1;
 }
 
 static gm_program *allocate_program(const gm_graph *graph, gm_kmeans_form form) {
@@ -323,9 +328,10 @@ static gm_program *allocate_program(const gm_graph *graph, gm_kmeans_form form) 
     gm_input_format *input = &program->input;
     *input =
         (gm_input_format){.columns = graph->inputs, .bits = form.bits, .lossless = form.lossless};
-    *layer = (gm_int_layer){.width = count, .term_count = gm_in_halves(input) ? 2 : 1};
-    layer->terms[0].columns = gm_input_width(input);
-    if (gm_in_halves(input)) {
+    *layer = (gm_int_layer){.width = count, .term_count = 1};
+    layer->terms[0].columns = form.reads_high_half ? gm_half_width(input) : gm_input_width(input);
+    if (gm_in_halves(input) && !form.reads_high_half) {
+        layer->term_count = 2;
         layer->terms[0].shift_at = gm_half_width(input);
         layer->terms[1] = form.drops_low_product ? (gm_int_term){.columns = gm_half_width(input)}
                                                  : layer->terms[0];

@@ -14,7 +14,6 @@ enum {
     MOST_ROWS_IN_CALL = 1024,
     ROWS_IN_COMPILE = 8192,
     ROWS_PER_SAMPLED_ROW = 128,
-    MEDIAN_OF = 15, // rows
     RAREST_ONE_IN = 256,
     WILD_FACTOR = 64, // times the median row's distance
 };
@@ -22,6 +21,14 @@ enum {
 size_t gm_sample_size(const gm_rows *rows, size_t wanted) {
     size_t fitting = SAMPLE_BYTES / (rows->columns * gm_type_size(rows->type));
     return GM_MIN(GM_MIN(wanted, rows->count), GM_MAX(fitting, 2));
+}
+
+double gm_widest_range(const gm_graph *graph, const gm_survey *survey) {
+    double widest = 0;
+    for (size_t column = 0; column < graph->inputs; column++)
+        widest = fmax(widest, (survey->high[column] - survey->low[column]) *
+                                  fabs(graph->input.scale[column]));
+    return widest;
 }
 
 double gm_refine_grid(double grid, double value) {
@@ -40,27 +47,6 @@ typedef struct sample {
     bool *left_out;
     double *row, *median;
 } sample;
-
-static void find_medians(const sample *taken) {
-    size_t used = GM_MIN(taken->rows.count, MEDIAN_OF), size = gm_type_size(taken->rows.type);
-    enum {
-        PIECE = 64 // columns
-    };
-    for (size_t first = 0; first < taken->rows.columns; first += PIECE) {
-        gm_rows piece = taken->rows;
-        piece.data = (const char *)piece.data + first * size;
-        piece.columns = GM_MIN(piece.columns - first, PIECE);
-        double block[MEDIAN_OF][PIECE];
-        for (size_t index = 0; index < used; index++)
-            gm_row_read(&piece, index * piece.count / used, block[index]);
-        for (size_t column = 0; column < piece.columns; column++) {
-            double values[MEDIAN_OF] = {0};
-            for (size_t index = 0; index < used; index++)
-                values[index] = block[index][column];
-            taken->median[first + column] = gm_median_of_few(values, used);
-        }
-    }
-}
 
 static int compare_doubles(const void *a, const void *b) {
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
@@ -162,7 +148,7 @@ static double find_grid(const sample *taken, const gm_survey *survey) {
 
 static gm_status survey_sample(const gm_graph *graph, const gm_rows *rows, const sample *taken,
                                gm_trim trim, gm_survey *survey) {
-    find_medians(taken);
+    gm_rows_middle(&taken->rows, taken->median);
     if (trim != GM_TRIM_NOTHING)
         GM_TRY(leave_out_far_rows(graph, taken, trim));
     if (!measure_columns(taken, survey))

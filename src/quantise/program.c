@@ -67,9 +67,16 @@ static gm_status check_term_shape(const gm_program *program, const gm_graph *gra
     if (gm_in_halves(&program->input)) {
         uint32_t half = gm_half_width(&program->input);
         bool both = term->columns == 2 * half && term->shift_at == half;
-        bool high = term->columns == half && !term->shift_at && position == 1;
-        REQUIRE(term->kind == GM_TERM_DENSE && !term->source && (both || high), "its halves");
-        REQUIRE(!term->in_norm || position == 1, "the norm of halves is in the second term");
+        bool high = term->columns == half && !term->shift_at;
+        uint32_t terms = program->layers[index].term_count;
+        bool last = position + 1 == terms;
+        REQUIRE(term->kind == GM_TERM_DENSE && !term->source && (both ? terms == 2 : high && last),
+                "its halves");
+        REQUIRE(!term->in_norm || last, "the norm of halves is in the last term");
+        double per_column =
+            ldexp(largest_code(program, 0, 0), GM_HALF_SHIFT) + largest_code(program, 0, half);
+        REQUIRE(!term->in_norm || high || per_column * graph->inputs + 1 < ldexp(1, GM_NORM_BITS),
+                "the norm fits its width");
         return GM_OK;
     }
     const gm_term *float_term = &graph->layers[index].terms[position];
@@ -81,7 +88,8 @@ static gm_status check_term_shape(const gm_program *program, const gm_graph *gra
 
 static gm_status check_terms(const gm_program *program, const gm_graph *graph, uint32_t index) {
     const gm_int_layer *layer = &program->layers[index];
-    uint32_t terms = gm_in_halves(&program->input) ? 2 : graph->layers[index].term_count;
+    bool in_two = gm_in_halves(&program->input) && layer->term_count != 1;
+    uint32_t terms = in_two ? 2 : graph->layers[index].term_count;
     REQUIRE(layer->width == graph->layers[index].width && layer->term_count == terms,
             "layers have the graph's shape");
     for (uint32_t position = 0; position < terms; position++) {

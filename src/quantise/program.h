@@ -16,6 +16,7 @@
 #define GM_MAX_SHIFT 47
 #define GM_SCORE_BITS 31 // a last layer's shifted sum, sign included
 #define GM_MAX_RANKED 65536U
+#define GM_NORM_BITS 44 // of the engine's norm, which has no sign
 
 // code = round to even((raw value - offset) * gain), held to the signed range of `bits`.
 // The row is flagged where a code had to be held, or where the value is NaN, which gives the lowest
@@ -23,7 +24,8 @@
 //
 // Above 16 bits, tensor 0 is two halves of gm_half_width columns: the high parts, then the low
 // parts (-2^14 to 2^14 - 1). Columns past the data are 0, but for a 1 straight after the low parts,
-// whose weights carry the low bits of the bias.
+// whose weights carry the low bits of the bias. The layer has two terms, or one that reads the high
+// parts alone.
 typedef struct gm_input_format {
     uint32_t columns;
     uint32_t bits;   // 4, 8, 16, or 17 to GM_MAX_HALVES_BITS

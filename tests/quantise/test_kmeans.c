@@ -4,6 +4,7 @@
 #include "cpu/kernel.h"
 #include "quantise/centroids.h"
 #include "quantise/kmeans.h"
+#include "quantise/kmeans_plan.h"
 #include "support/check.h"
 #include "support/models.h"
 #include "support/points.h"
@@ -63,10 +64,17 @@ static problem draw_problem(point_kind points, int repeat) {
 // The search would pass over the forms that flag most, and those are where the bounds are tested.
 static void every_form_is_exact_where_it_does_not_flag(void **state) {
     (void)state;
-    static const gm_kmeans_form forms[] = {
-        {4, true, false},   {8, true, false},  {16, true, false},  {21, true, false},
-        {4, false, false},  {8, false, false}, {16, false, false}, {17, false, false},
-        {22, false, false}, {18, false, true}, {30, false, true}};
+    static const gm_kmeans_form forms[] = {{4, .lossless = true},
+                                           {8, .lossless = true},
+                                           {16, .lossless = true},
+                                           {21, .lossless = true},
+                                           {.bits = 4},
+                                           {.bits = 8},
+                                           {.bits = 16},
+                                           {.bits = 17},
+                                           {.bits = 22},
+                                           {18, .drops_low_product = true},
+                                           {30, .drops_low_product = true}};
     for (point_kind points = 0; points < POINTS_KIND_COUNT; points++)
         for (int repeat = 0; repeat < 3 * CENTROIDS_KIND_COUNT; repeat++) {
             problem task = draw_problem(points, repeat);
@@ -88,6 +96,54 @@ static void every_form_is_exact_where_it_does_not_flag(void **state) {
             free(repeats);
             free_problem(&task);
         }
+}
+
+// Each claim that every row was flagged makes the plan look for a costlier form.
+static void a_fits_programs_are_exact_where_they_do_not_flag(void **state) {
+    (void)state;
+    size_t high_only = 0, in_two_terms = 0, lossless = 0;
+    for (point_kind points = 0; points < POINTS_KIND_COUNT; points++)
+        for (int repeat = 0; repeat < 3 * CENTROIDS_KIND_COUNT; repeat++) {
+            problem task = draw_problem(points, repeat);
+            gm_kmeans_plan *plan = NULL;
+            assert_ok(gm_kmeans_plan_create(&task.graph, &task.rows, &plan));
+            for (int iteration = 0; iteration < 2; iteration++) {
+                gm_program *program = NULL;
+                assert_ok(gm_kmeans_plan_program(plan, &task.graph, 1, &program));
+                run_program(&task, program);
+                const gm_input_format *format = gm_kmeans_plan_format(plan);
+                assert_memory_equal(program->input.gain, format->gain,
+                                    task.columns * sizeof(double));
+                assert_int_equal(program->input.bits, format->bits);
+                lossless += format->lossless;
+                in_two_terms += program->layers->term_count == 2;
+                high_only += gm_in_halves(format) && program->layers->term_count == 1;
+                gm_program_free(program);
+            }
+            gm_kmeans_plan_free(plan);
+            free_problem(&task);
+        }
+    assert_true(lossless && high_only && in_two_terms);
+}
+
+static void a_norm_beyond_the_engines_width_is_refused(void **state) {
+    (void)state;
+    for (uint32_t columns = 32760; columns <= 32768; columns += 8) {
+        problem task = {.count = 2, .columns = columns, .k = 2};
+        make_problem(&task);
+        gm_survey survey;
+        gm_program *program = NULL;
+        assert_ok(gm_survey_rows(&task.graph, &task.rows, true, GM_TRIM_NOTHING, &survey));
+        assert_ok(gm_kmeans_make_program(&task.graph, (bool[2]){0}, &survey,
+                                         (gm_kmeans_form){.bits = GM_MAX_HALVES_BITS}, &program));
+        if (columns < 32768)
+            assert_ok(gm_program_check(program, &task.graph));
+        else
+            assert_fails(gm_program_check(program, &task.graph), GM_ERROR_INPUT, "the norm fits");
+        gm_program_free(program);
+        free(survey.low);
+        free_problem(&task);
+    }
 }
 
 static void the_chosen_form_is_exact_where_it_does_not_flag(void **state) {
@@ -238,6 +294,8 @@ static void a_nan_is_named(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_form_is_exact_where_it_does_not_flag),
+        cmocka_unit_test(a_fits_programs_are_exact_where_they_do_not_flag),
+        cmocka_unit_test(a_norm_beyond_the_engines_width_is_refused),
         cmocka_unit_test(the_chosen_form_is_exact_where_it_does_not_flag),
         cmocka_unit_test(ordinary_data_is_seldom_flagged),
         cmocka_unit_test(whole_numbers_take_the_narrowest_width_without_loss),
