@@ -62,20 +62,29 @@ def deepest_paths(netlist):
     return sorted({(levels(bit), name) for bit, name in ends}, reverse=True)
 
 
+def assert_shallow(folder, sources, top, **parameters):
+    """Maps for depth: the usual mapper lets any path grow as slow as the slowest carry chain."""
+    for source in [*sources, *RTL.glob("engine/*.svh")]:
+        shutil.copy(source, folder)
+    synthesis = f"synth_xilinx -family xcup -flatten -noiopad -top {top}"
+    steps = [
+        f"read_verilog -sv {' '.join(source.name for source in sources)}",
+        *(f"chparam -set {name} {value} {top}" for name, value in parameters.items()),
+        f"{synthesis} -run :map_luts",
+        "abc -lut 6",
+        "techmap -map +/xilinx/lut_map.v -map +/xilinx/cells_map.v -D LUT_WIDTH=6",
+        "clean; hierarchy -purge_lib; blackbox =A:whitebox; proc; write_json netlist.json",
+    ]
+    subprocess.run([find_yosys(), "-qq", "-p", "; ".join(steps)], cwd=folder, check=True)
+    paths = deepest_paths(json.loads((folder / "netlist.json").read_text()))
+    assert 2 <= paths[0][0] <= MOST_LEVELS, paths[:20]
+
+
 @pytest.mark.rig
 def test_no_path_is_deeper_than_four_luts(tmp_path):
-    # Lanes are copies of each other, and memory sizes add no logic, so the smallest shape will do.
-    for source in [*ENGINE, *RTL.glob("engine/*.svh")]:
-        shutil.copy(source, tmp_path)
-    sizes = " ".join(f"-set {name} 512" for name in ("WEIGHT_WORDS", "ROW_WORDS", "PARAM_TILES"))
-    script = (
-        f"read_verilog -sv {' '.join(source.name for source in ENGINE)};"
-        f"chparam -set LANES 1 {sizes} gm_engine;"
-        "synth_xilinx -family xcup -flatten -noiopad -top gm_engine; write_json netlist.json"
-    )
-    subprocess.run([find_yosys(), "-q", "-p", script], cwd=tmp_path, check=True)
-    paths = deepest_paths(json.loads((tmp_path / "netlist.json").read_text()))
-    assert 2 <= paths[0][0] <= MOST_LEVELS, paths[:20]
+    # Lanes are copies of each other, and memory sizes add little logic, so a small shape will do.
+    sizes = dict.fromkeys(["WEIGHT_WORDS", "ROW_WORDS", "PARAM_TILES", "SUM_WORDS"], 512)
+    assert_shallow(tmp_path, ENGINE, "gm_engine", LANES=1, PERCEPTRON_INPUTS=2048, **sizes)
 
 
 if __name__ == "__main__":

@@ -1,15 +1,11 @@
 # SPDX-License-Identifier: Apache-2.0
 """The Vitis shell under Icarus against others' bus models, and under Yosys for its logic depth."""
 
-import json
 import os
-import shutil
-import subprocess
 
 import pytest
-from formal import find_yosys
 from test_engine_rtl import RTL, icarus
-from test_logic_depth import MOST_LEVELS, deepest_paths
+from test_logic_depth import assert_shallow
 
 SOURCES = sorted(
     [*RTL.glob("common/*.sv"), *RTL.glob("shell/gm_dma*.sv"), *RTL.glob("shell/gm_vitis_*.sv")],
@@ -45,15 +41,4 @@ def test_a_bad_parameter_of_the_dma_is_refused_by_its_rule(setting, rule, tmp_pa
 
 @pytest.mark.rig
 def test_no_path_is_deeper_than_four_luts(tmp_path):
-    for source in SOURCES:
-        shutil.copy(source, tmp_path)
-    # Mapped for depth: the usual mapper lets a path grow as slow as an address's carry chain.
-    synthesis = "synth_xilinx -family xcup -flatten -noiopad -top gm_vitis_shell"
-    script = (
-        f"read_verilog -sv {' '.join(source.name for source in SOURCES)}; "
-        f"{synthesis} -run :map_luts; abc -lut 6; {synthesis} -run map_luts:; "
-        "write_json netlist.json"
-    )
-    subprocess.run([find_yosys(), "-q", "-p", script], cwd=tmp_path, check=True)
-    paths = deepest_paths(json.loads((tmp_path / "netlist.json").read_text()))
-    assert 2 <= paths[0][0] <= MOST_LEVELS, paths[:20]
+    assert_shallow(tmp_path, SOURCES, "gm_vitis_shell")

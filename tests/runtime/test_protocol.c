@@ -144,6 +144,22 @@ static void a_load_past_the_end_writes_nothing(void **state) {
     }
 }
 
+static void training_packets_of_noise_keep_the_framing(void **state) {
+    (void)state;
+    for (int trial = 0; trial < 60; trial++) {
+        size_t reply_blocks = (size_t)random_between(0, 9);
+        gm_packet_header header = {0};
+        gm_header_put(&header, GM_PERCEPTRON_REPLY_BLOCKS, reply_blocks);
+        gm_header_put(&header, GM_PERCEPTRON_ACTION,
+                      trial % 3 ? GM_WIRE_ACTION_TRAIN : random_bits());
+        gm_header_put(&header, GM_PERCEPTRON_WORDS_LESS_1, random_bits() % 5);
+        gm_header_put(&header, GM_PERCEPTRON_OUTPUTS_LESS_1, random_bits() % 3);
+        add_packet(header, trial % 4 ? GM_WIRE_OP_PERCEPTRON : GM_WIRE_OP_READ_SUMS, 1,
+                   (size_t)random_between(0, 20));
+        exchange(reply_blocks ? reply_blocks + 1 : 0);
+    }
+}
+
 static void add_run(size_t groups, size_t payload_blocks, size_t reply_blocks) {
     gm_packet_header header = {0};
     gm_header_put(&header, GM_RUN_GROUPS_LESS_1, groups - 1);
@@ -224,6 +240,7 @@ int main(void) {
         cmocka_unit_test(noise_gets_one_error),
         cmocka_unit_test(an_unknown_operation_is_refused_and_skipped),
         cmocka_unit_test(a_load_past_the_end_writes_nothing),
+        cmocka_unit_test(training_packets_of_noise_keep_the_framing),
         cmocka_unit_test(a_run_with_wrong_lengths_keeps_the_framing),
         cmocka_unit_test(a_spoilt_reply_is_an_error_and_the_next_call_works),
         cmocka_unit_test(another_protocol_or_an_impossible_shape_is_refused),
