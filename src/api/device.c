@@ -24,33 +24,67 @@ static gm_status open_processor(const gm_uri *uri, gm_device *device) {
     return device->name ? GM_OK : GM_OUT_OF_MEMORY();
 }
 
-static gm_status open_engine(const gm_link_kind *kind, const gm_uri *uri, gm_device *device) {
+static gm_status refuse_models(gm_engine *engine, const gm_graph *graph, const gm_program *program,
+                               double timeout, void **plan) {
+    (void)engine, (void)graph, (void)program, (void)timeout, (void)plan;
+    return GM_FAIL(GM_ERROR_USAGE,
+                   "the device holds a kernel of your own, not the Gatemill engine, "
+                   "so it cannot run a model; use cpu, sim or an engine's design");
+}
+
+// On hardware, kernel=own says that there is no engine to ask. It is no option of the links.
+static gm_status take_kernel_option(gm_uri *uri, bool *is_own) {
+    for (size_t index = 0; index < uri->option_count; index++) {
+        if (strcmp(uri->options[index].key, "kernel") != 0)
+            continue;
+        if (strcmp(uri->options[index].value, "own") != 0)
+            return GM_FAIL(GM_ERROR_USAGE, "only sim builds a kernel from a path; for a board that "
+                                           "holds one, say kernel=own");
+        uri->options[index] = uri->options[--uri->option_count];
+        *is_own = true;
+    }
+    return GM_OK;
+}
+
+static gm_status open_link(const gm_link_kind *kind, gm_uri *uri, bool is_own, gm_device *device) {
+    if (kind == &gm_sim_link)
+        is_own = gm_uri_option(uri, "kernel");
+    else
+        GM_TRY(take_kernel_option(uri, &is_own));
     gm_link *link = NULL;
     GM_TRY(kind->open(uri, &link));
-    GM_TRY(gm_engine_open(link, &device->engine));
-    device->backend = &gm_engine_backend;
+    if (is_own)
+        device->raw_link = link;
+    else
+        GM_TRY(gm_engine_open(link, &device->engine));
     device->name = strdup(link->name);
     return device->name ? GM_OK : GM_OUT_OF_MEMORY();
 }
 
-static gm_status open_named(const char *text, gm_device *device) {
+static gm_status open_named(const char *text, bool is_own, gm_device *device) {
+    static const gm_backend no_backend = {.prepare = refuse_models};
     gm_uri uri;
     GM_TRY(gm_uri_parse(text, &uri));
     if (strcasecmp(uri.scheme, "cpu") == 0 || strcasecmp(uri.scheme, "emu") == 0)
         return open_processor(&uri, device);
-    for (size_t kind = 0; kind < GM_COUNT_OF(link_kinds); kind++)
-        if (strcasecmp(uri.scheme, link_kinds[kind]->scheme) == 0)
-            return open_engine(link_kinds[kind], &uri, device);
+    for (size_t kind = 0; kind < GM_COUNT_OF(link_kinds); kind++) {
+        if (strcasecmp(uri.scheme, link_kinds[kind]->scheme) != 0)
+            continue;
+        GM_TRY(open_link(link_kinds[kind], &uri, is_own, device));
+        device->backend = device->engine ? &gm_engine_backend : &no_backend;
+        device->prefers_float = !device->engine; // so that a session is refused as it is made
+        return GM_OK;
+    }
     return GM_FAIL(GM_ERROR_USAGE, "there is no such kind of device; see `gatemill devices`");
 }
 
-gm_status gm_device_open(const char *uri, gm_device **device) {
+static gm_status open_device(const char *uri, bool is_own, gm_device **device) {
     if (!uri)
         uri = getenv("GATEMILL_DEVICE");
     if (!uri || !*uri)
         uri = "cpu";
     *device = gm_alloc(1, sizeof **device);
-    gm_status status = *device ? open_named(uri, *device) : GM_OUT_OF_MEMORY();
+    gm_status status = *device ? open_named(uri, is_own, *device) : GM_OUT_OF_MEMORY();
     if (status != GM_OK) {
         gm_prefix_error("device '%.200s'", uri);
         gm_device_close(*device);
@@ -59,10 +93,39 @@ gm_status gm_device_open(const char *uri, gm_device **device) {
     return status;
 }
 
+gm_status gm_device_open(const char *uri, gm_device **device) {
+    return open_device(uri, false, device);
+}
+
+gm_status gm_device_open_own(const char *uri, gm_device **device) {
+    return open_device(uri, true, device);
+}
+
+gm_status gm_device_take_link(gm_device *device, gm_link **link) {
+    if (!device)
+        return GM_FAIL(GM_ERROR_USAGE, "the device is NULL");
+    if (!device->raw_link)
+        return GM_FAIL(GM_ERROR_USAGE,
+                       "%s has no stream kernel of your own; use sim:BOARD?kernel=PATH, or add "
+                       "?kernel=own to a board that holds one",
+                       device->name);
+    if (atomic_exchange(&device->is_streaming, true))
+        return GM_FAIL(GM_ERROR_USAGE, "%s has a stream open already; close that first",
+                       device->name);
+    *link = device->raw_link;
+    return GM_OK;
+}
+
+void gm_device_return_link(gm_device *device) {
+    device->is_streaming = false;
+}
+
 void gm_device_close(gm_device *device) {
     if (!device)
         return;
     gm_engine_close(device->engine);
+    if (device->raw_link)
+        device->raw_link->ops->close(device->raw_link);
     free(device->name);
     free(device);
 }

@@ -2,11 +2,22 @@
 // What stands behind the public gm_device.
 #pragma once
 
+#include "link/link.h"
 #include "runtime/backend.h"
+
+#include <stdatomic.h>
 
 struct gm_device {
     char *name;
     const gm_backend *backend;
     bool prefers_float; // integers only where the user asks for 8 bits
-    gm_engine *engine;  // NULL on this processor
+    gm_engine *engine;  // NULL on this processor, and where a kernel of the user's own is there
+
+    gm_link *raw_link; // to a stream kernel of the user's own, or NULL
+    atomic_bool is_streaming;
 };
+
+// Lends the link of a device that holds a stream kernel, to one user at a time. On any other
+// device, the message says what that one is for.
+gm_status gm_device_take_link(gm_device *device, gm_link **link);
+void gm_device_return_link(gm_device *device);
