@@ -24,6 +24,17 @@ static void describe_classes(const gm_model *model, const gm_model_info *info) {
     puts(info->classes > LISTED_CLASSES ? ", ..." : "");
 }
 
+static void describe_source(const gm_model *model) {
+    gm_model_source source;
+    gm_model_describe_source(model, &source);
+    if (source.least_inputs)
+        printf("width: the file does not fix it; any from %zu is accepted\n", source.least_inputs);
+    if (source.variable) {
+        printf("variable: %s\n", cli_printable(source.variable).text);
+        cli_report_text("variable", source.variable);
+    }
+}
+
 static void describe_shape(const gm_model *model, const gm_model_info *info) {
     if (info->is_kmeans)
         printf("K-means: %zu centroids of %zu inputs\n", info->outputs, info->inputs);
@@ -36,12 +47,7 @@ static void describe_shape(const gm_model *model, const gm_model_info *info) {
     cli_report_number("outputs", (double)info->outputs);
     cli_report_number("parameters", (double)info->parameters);
     cli_report_text("head", info->head);
-    if (info->least_inputs)
-        printf("width: the file does not fix it; any from %zu is accepted\n", info->least_inputs);
-    if (info->variable) {
-        printf("variable: %s\n", cli_printable(info->variable).text);
-        cli_report_text("variable", info->variable);
-    }
+    describe_source(model);
     describe_classes(model, info);
     if (info->columns) {
         printf("columns: %s\n", cli_printable(info->columns).text);
@@ -76,7 +82,6 @@ static cli_status describe_layers(const gm_model *model, const gm_model_info *in
         cJSON_AddStringToObject(entry, "name", layer.name);
         cJSON_AddStringToObject(entry, "kind", layer.kind);
         cJSON_AddStringToObject(entry, "function", layer.function);
-        cJSON_AddStringToObject(entry, "folded", layer.folded);
         cJSON_AddNumberToObject(entry, "inputs", (double)layer.inputs);
         cJSON_AddNumberToObject(entry, "outputs", (double)layer.outputs);
         cJSON_AddNumberToObject(entry, "parameters", (double)layer.parameters);
@@ -86,6 +91,8 @@ static cli_status describe_layers(const gm_model *model, const gm_model_info *in
                cli_format("%zu -> %zu", layer.inputs, layer.outputs).text, layer.parameters);
         if (info->is_compiled)
             describe_format(&layer, entry);
+        else
+            cJSON_AddStringToObject(entry, "folded", gm_model_layer_source(model, index));
         printf("  %s\n", cli_printable(layer.name).text);
     }
     return CLI_DONE;
@@ -99,20 +106,19 @@ static void print_folded(const char *place, const char *list, bool *has_title) {
     *has_title = true;
 }
 
-static cli_status describe_folding(const gm_model *model, const gm_model_info *info) {
+static void describe_folding(const gm_model *model, const gm_model_info *info) {
+    gm_model_source source;
+    gm_model_describe_source(model, &source);
     bool has_title = false;
-    print_folded("input scaling", info->input_folded, &has_title);
-    for (size_t index = 0; index < info->layers; index++) {
-        gm_layer_info layer;
-        CLI_TRY(cli_check(gm_model_describe_layer(model, index, &layer)));
-        print_folded(cli_format("layer %zu", index + 1).text, layer.folded, &has_title);
-    }
-    print_folded("output", info->output_folded, &has_title);
-    print_folded("no step", info->dropped, &has_title);
-    cli_report_text("input_folded", info->input_folded);
-    cli_report_text("output_folded", info->output_folded);
-    cli_report_text("dropped", info->dropped);
-    return CLI_DONE;
+    print_folded("input scaling", source.input_folded, &has_title);
+    for (size_t index = 0; index < info->layers; index++)
+        print_folded(cli_format("layer %zu", index + 1).text, gm_model_layer_source(model, index),
+                     &has_title);
+    print_folded("output", source.output_folded, &has_title);
+    print_folded("no step", source.dropped, &has_title);
+    cli_report_text("input_folded", source.input_folded);
+    cli_report_text("output_folded", source.output_folded);
+    cli_report_text("dropped", source.dropped);
 }
 
 static void describe_calibration(const gm_model_info *info) {
@@ -137,8 +143,9 @@ cli_status cli_describe(const gm_model *model) {
     gm_model_describe(model, &info);
     describe_shape(model, &info);
     CLI_TRY(describe_layers(model, &info));
-    CLI_TRY(describe_folding(model, &info));
     if (info.is_compiled)
         describe_calibration(&info);
+    else
+        describe_folding(model, &info);
     return CLI_DONE;
 }

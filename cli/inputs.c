@@ -109,9 +109,9 @@ static cli_status read_model(cli_model *loaded, size_t inputs) {
         status = gm_model_load_with(loaded->path, &options, &loaded->model);
     }
     CLI_TRY(cli_check(status));
-    gm_model_describe(loaded->model, &loaded->info);
-    if (options.variable && loaded->info.variable &&
-        strcmp(options.variable, loaded->info.variable) == 0)
+    gm_model_describe_source(loaded->model, &loaded->source);
+    if (options.variable && loaded->source.variable &&
+        strcmp(options.variable, loaded->source.variable) == 0)
         loaded->table.variable = NULL;
     CLI_TRY(apply_scaling(loaded));
     CLI_TRY(apply_classes(loaded));
@@ -133,7 +133,7 @@ cli_status cli_model_load(const char *path, cli_model *loaded) {
 }
 
 static cli_status read_model_again(cli_model *loaded, size_t inputs, const char *table_path) {
-    size_t read = loaded->info.least_inputs;
+    size_t read = loaded->source.least_inputs;
     if (inputs > read)
         cli_warn("%s reads nothing past column %zu of the %zu in %s; if the features do not start "
                  "in the first column, select them with --columns",
@@ -146,7 +146,7 @@ static cli_status read_model_again(cli_model *loaded, size_t inputs, const char 
 cli_status cli_model_read_rows(cli_model *loaded, const char *path, gm_table **table) {
     CLI_TRY(cli_check(gm_table_read(path, &loaded->table, table)));
     gm_rows rows = gm_table_rows(*table);
-    size_t inputs = loaded->info.inputs, least = loaded->info.least_inputs;
+    size_t inputs = loaded->info.inputs, least = loaded->source.least_inputs;
     if (rows.columns == inputs)
         return CLI_DONE;
     if (least && rows.columns >= least && rows.count != inputs && !loaded->info.is_compiled)

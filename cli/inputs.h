@@ -21,6 +21,7 @@ typedef struct cli_model {
     const char *path;
     gm_model *model;
     gm_model_info info;
+    gm_model_source source;
     gm_table_options table; // for its data, with a .gm file's own columns
     gm_compile_options compile;
 } cli_model;

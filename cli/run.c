@@ -8,11 +8,14 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 
 enum {
     HUGE_PAGE_BYTES = 1 << 21,
     ROWS_IN_WARNING = 10,
     ROWS_IN_REPORT = 10000,
+    PART_VALUES = 1 << 23, // of input and output
+    LEAST_PART_ROWS = 16,
 };
 
 static cli_option device_option = {
@@ -42,8 +45,20 @@ typedef struct job {
     const char **names;
     gm_classes classes;
     bool emits_labels;
+    gm_outputs outputs; // of one part
+    gm_writer *output, *flags;
+
     int32_t *true_labels;
-    gm_outputs outputs;
+    // A file of labels is read once their number is known, so the model's own wait for it.
+    FILE *waiting;
+    char *waiting_labels;
+    size_t waiting_bytes;
+
+    gm_report total;
+    char *warning;
+    uint64_t right_labels;
+    uint64_t first_flagged[ROWS_IN_REPORT];
+    size_t listed_flags;
 } job;
 
 // Huge pages spare a large output most of its page faults.
@@ -80,31 +95,25 @@ static cli_status read_rows_and_calibrate(job *run, const char *path) {
         gm_table_free(run->table);
         run->table = NULL;
     }
+    bool calibrates = (calibration || cli_tolerance_option.value) && !loaded->info.is_compiled;
+    size_t row_values = loaded->info.inputs + (run->emits_labels ? 1 : loaded->info.outputs);
+    loaded->table.part_rows = calibrates ? 0 : PART_VALUES / row_values + LEAST_PART_ROWS;
     CLI_TRY(cli_model_read_rows(loaded, path, &run->table));
     run->rows = gm_table_rows(run->table);
-    if ((calibration || cli_tolerance_option.value) && !loaded->info.is_compiled)
-        return cli_model_compile(loaded, run->table, path);
-    return CLI_DONE;
+    return calibrates ? cli_model_compile(loaded, run->table, path) : CLI_DONE;
 }
 
-static cli_status read_true_labels(job *run) {
-    if (!labels_option.value && !cli_label_column_option.value)
-        return CLI_DONE;
-    run->true_labels = allocate(run->rows.count, sizeof *run->true_labels);
-    if (!run->true_labels)
-        return CLI_OUT_OF_MEMORY();
-    if (!labels_option.value)
-        return cli_check(gm_table_labels(run->table, &run->classes, run->true_labels));
-    return cli_check(gm_labels_read(labels_option.value, &run->loaded.table, &run->classes,
-                                    run->rows.count, run->true_labels));
+static bool has_true_labels(void) {
+    return labels_option.value || cli_label_column_option.value;
 }
 
+// The first part is the largest.
 static cli_status allocate_outputs(job *run) {
     const gm_model_info *info = &run->loaded.info;
     size_t value_size = info->value_type == GM_FLOAT64 ? sizeof(double) : sizeof(float);
     gm_outputs *outputs = &run->outputs;
     bool has_memory = true;
-    if (run->emits_labels || run->true_labels) {
+    if (run->emits_labels || has_true_labels()) {
         outputs->labels = allocate(run->rows.count, sizeof *outputs->labels);
         has_memory &= outputs->labels != NULL;
     }
@@ -119,25 +128,127 @@ static cli_status allocate_outputs(job *run) {
     return has_memory ? CLI_DONE : CLI_OUT_OF_MEMORY();
 }
 
-static cli_status write_outputs(const job *run) {
+static cli_status open_outputs(job *run) {
+    if (flags_option.value)
+        CLI_TRY(cli_check(gm_writer_open(flags_option.value, &run->flags)));
+    if (labels_option.value && gm_table_has_more(run->table)) {
+        run->waiting = open_memstream(&run->waiting_labels, &run->waiting_bytes);
+        if (!run->waiting)
+            return CLI_OUT_OF_MEMORY();
+    }
+    return cli_check(gm_writer_open(output_option.value, &run->output));
+}
+
+static cli_status close_output(gm_writer *writer, cli_status status) {
+    cli_status closed = cli_check(gm_writer_close(writer, status == CLI_DONE));
+    return status == CLI_DONE ? closed : status;
+}
+
+// ---- Parts --------------------------------------------------------------------------------------
+
+static cli_status read_true_labels(job *run, size_t count) {
+    free(run->true_labels);
+    run->true_labels = allocate(count, sizeof *run->true_labels);
+    if (!run->true_labels)
+        return CLI_OUT_OF_MEMORY();
+    if (!labels_option.value)
+        return cli_check(gm_table_labels(run->table, &run->classes, run->true_labels));
+    return cli_check(gm_labels_read(labels_option.value, &run->loaded.table, &run->classes, count,
+                                    run->true_labels));
+}
+
+static void count_right_labels(job *run, const int32_t *labels, size_t count) {
+    for (size_t row = 0; row < count; row++)
+        run->right_labels += labels[row] == run->true_labels[row];
+}
+
+static cli_status check_waiting_labels(job *run) {
+    if (fflush(run->waiting) != 0 || ferror(run->waiting))
+        return CLI_OUT_OF_MEMORY();
+    size_t count = run->waiting_bytes / sizeof(int32_t);
+    CLI_TRY(read_true_labels(run, count));
+    count_right_labels(run, (const int32_t *)run->waiting_labels, count);
+    return CLI_DONE;
+}
+
+static void list_flagged_rows(job *run) {
+    for (size_t row = 0; row < run->rows.count && run->listed_flags < ROWS_IN_REPORT; row++)
+        if (run->outputs.flags[row])
+            run->first_flagged[run->listed_flags++] = run->total.rows + row + 1;
+}
+
+// Counts and times add up; for a width or a deviation, the largest stands.
+static void add_figures(job *run) {
+    gm_report part, before = run->total, *total = &run->total;
+    gm_session_report(run->session, &part);
+    *total = part;
+    total->rows += before.rows;
+    total->flagged_rows += before.flagged_rows;
+    total->redone_rows += before.redone_rows;
+    total->seconds += before.seconds;
+    total->device_seconds += before.device_seconds;
+    total->cycles += before.cycles;
+    total->bytes_to_device += before.bytes_to_device;
+    total->bytes_from_device += before.bytes_from_device;
+    total->bits = MAX(part.bits, before.bits);
+    total->deviation = MAX(part.deviation, before.deviation);
+    if (before.rows)
+        total->gops = (before.gops * before.device_seconds + part.gops * part.device_seconds) /
+                      total->device_seconds;
+    if (part.warning && !run->warning)
+        run->warning = strdup(part.warning);
+    total->warning = run->warning;
+}
+
+static cli_status write_part(const job *run) {
     const gm_model_info *info = &run->loaded.info;
     size_t count = run->rows.count;
     gm_rows flags = {run->outputs.flags, GM_UINT8, count, 1, 0};
     gm_rows values = {run->outputs.values, info->value_type, count, info->outputs, 0};
-    if (flags_option.value)
-        CLI_TRY(cli_check(gm_rows_write(flags_option.value, &flags, true)));
-    if (!run->emits_labels)
-        return cli_check(gm_rows_write(output_option.value, &values, false));
-    return cli_check(
-        gm_labels_write(output_option.value, &run->classes, count, run->outputs.labels));
+    if (run->flags)
+        CLI_TRY(cli_check(gm_writer_add_rows(run->flags, &flags, true)));
+    return cli_check(run->emits_labels ? gm_writer_add_labels(run->output, &run->classes, count,
+                                                              run->outputs.labels)
+                                       : gm_writer_add_rows(run->output, &values, false));
 }
 
+static cli_status run_part(job *run, const char *data_path) {
+    size_t count = run->rows.count;
+    bool checks_now = has_true_labels() && !run->waiting;
+    if (checks_now)
+        CLI_TRY(read_true_labels(run, count));
+    gm_status status = gm_run(run->session, &run->rows, &run->outputs);
+    if (status == GM_ERROR_INPUT && run->total.rows)
+        return CLI_FAIL(CLI_FAILED, "%s: counting from row %" PRIu64 ": %s",
+                        cli_input_name(data_path), run->total.rows + 1, gm_last_error());
+    CLI_TRY(cli_check_file(status, status == GM_ERROR_TOLERANCE ? run->loaded.path : data_path));
+    if (checks_now)
+        count_right_labels(run, run->outputs.labels, count);
+    if (run->waiting)
+        fwrite(run->outputs.labels, sizeof *run->outputs.labels, count, run->waiting);
+    if (no_redo_option.value)
+        list_flagged_rows(run);
+    add_figures(run);
+    return write_part(run);
+}
+
+static cli_status run_parts(job *run, const char *data_path) {
+    CLI_TRY(run_part(run, data_path));
+    while (gm_table_has_more(run->table)) {
+        CLI_TRY(cli_check(gm_table_next(run->table)));
+        run->rows = gm_table_rows(run->table);
+        if (run->rows.count)
+            CLI_TRY(run_part(run, data_path));
+    }
+    return run->waiting ? check_waiting_labels(run) : CLI_DONE;
+}
+
+// ---- The report ---------------------------------------------------------------------------------
+
 static void report_accuracy(const job *run) {
-    size_t right = 0;
-    for (size_t row = 0; row < run->rows.count; row++)
-        right += run->outputs.labels[row] == run->true_labels[row];
-    double accuracy = (double)right / (double)run->rows.count;
-    cli_summarise("accuracy: %.2f%% (%zu of %zu)", 100 * accuracy, right, run->rows.count);
+    double accuracy = (double)run->right_labels / (double)run->total.rows;
+    cli_summarise("accuracy: %.2f%% (%" PRIu64 " of %" PRIu64 ")", 100 * accuracy,
+                  run->right_labels, run->total.rows);
     cli_report_number("accuracy", accuracy);
 }
 
@@ -145,12 +256,10 @@ static void report_accuracy(const job *run) {
 static void report_unredone_rows(const job *run, uint64_t flagged) {
     cJSON *numbers = cJSON_AddArrayToObject(cli_report(), "first_flagged_rows");
     char list[ROWS_IN_WARNING * sizeof ", 18446744073709551615"] = "", *end = list;
-    for (size_t row = 0, listed = 0; row < run->rows.count && listed < ROWS_IN_REPORT; row++) {
-        if (!run->outputs.flags[row])
-            continue;
-        cJSON_AddItemToArray(numbers, cJSON_CreateNumber((double)row + 1));
-        if (listed++ < ROWS_IN_WARNING)
-            end += sprintf(end, "%s%zu", end == list ? "" : ", ", row + 1);
+    for (size_t index = 0; index < run->listed_flags; index++) {
+        cJSON_AddItemToArray(numbers, cJSON_CreateNumber((double)run->first_flagged[index]));
+        if (index < ROWS_IN_WARNING)
+            end += sprintf(end, "%s%" PRIu64, index ? ", " : "", run->first_flagged[index]);
     }
     cli_summarise("flagged and not redone: %" PRIu64 " row%s", flagged, flagged == 1 ? "" : "s");
     if (flagged && !flags_option.value)
@@ -160,16 +269,15 @@ static void report_unredone_rows(const job *run, uint64_t flagged) {
 }
 
 static void report(const job *run) {
-    gm_report figures;
-    gm_session_report(run->session, &figures);
-    cli_report_run(&figures);
-    if (!run->loaded.info.is_kmeans && (figures.deviation > 0 || run->loaded.compile.bits == 8))
+    const gm_report *total = &run->total;
+    cli_report_run(total);
+    if (!run->loaded.info.is_kmeans && (total->deviation > 0 || run->loaded.compile.bits == 8))
         cli_summarise("deviation from the float model: %.3g%% (measured on the calibration rows)",
-                      100 * figures.deviation);
-    if (run->true_labels)
+                      100 * total->deviation);
+    if (has_true_labels())
         report_accuracy(run);
     if (no_redo_option.value)
-        report_unredone_rows(run, figures.flagged_rows);
+        report_unredone_rows(run, total->flagged_rows);
 }
 
 static cli_status perform(job *run, const char *model_path, const char *data_path) {
@@ -184,14 +292,13 @@ static cli_status perform(job *run, const char *model_path, const char *data_pat
 
     CLI_TRY(read_rows_and_calibrate(run, data_path));
     CLI_TRY(list_classes(run));
-    CLI_TRY(read_true_labels(run));
     CLI_TRY(allocate_outputs(run));
     CLI_TRY(cli_check_file(
         gm_session_create(run->device, run->loaded.model, &options, &run->session), model_path));
-    gm_status status = gm_run(run->session, &run->rows, &run->outputs);
-    CLI_TRY(cli_check_file(status, status == GM_ERROR_TOLERANCE ? model_path : data_path));
+    CLI_TRY(open_outputs(run));
+    CLI_TRY(run_parts(run, data_path));
     report(run);
-    return write_outputs(run);
+    return CLI_DONE;
 }
 
 static cli_status run_model(char *const *operands) {
@@ -203,6 +310,11 @@ static cli_status run_model(char *const *operands) {
     }
     job run = {0};
     cli_status status = perform(&run, operands[0], operands[1]);
+    status = close_output(run.output, close_output(run.flags, status));
+    if (run.waiting)
+        fclose(run.waiting);
+    free(run.waiting_labels);
+    free(run.warning);
     gm_session_free(run.session);
     free(run.outputs.flags);
     free(run.outputs.values);

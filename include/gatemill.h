@@ -129,6 +129,16 @@ GM_API gm_status gm_labels_read(const char *path, const gm_table_options *option
 GM_API gm_status gm_labels_write(const char *path, const gm_classes *classes, size_t count,
                                  const int32_t *labels);
 
+// Writes as gm_rows_write and gm_labels_write do, a part at a time. The file appears when the
+// writer is closed with `keep`. Closing frees it, whatever the result.
+typedef struct gm_writer gm_writer;
+
+GM_API gm_status gm_writer_open(const char *path, gm_writer **writer);
+GM_API gm_status gm_writer_add_rows(gm_writer *writer, const gm_rows *rows, bool as_vector);
+GM_API gm_status gm_writer_add_labels(gm_writer *writer, const gm_classes *classes, size_t count,
+                                      const int32_t *labels);
+GM_API gm_status gm_writer_close(gm_writer *writer, bool keep);
+
 // ---- Models -------------------------------------------------------------------------------------
 
 typedef struct gm_model gm_model;
@@ -142,16 +152,9 @@ typedef struct gm_model_info {
     size_t classes;
     size_t layers;
     uint64_t parameters;
-    gm_type value_type;   // of gm_outputs.values: GM_FLOAT32 or GM_FLOAT64
-    const char *head;     // "softmax", "log-softmax" or ""
-    const char *columns;  // the selection that it was compiled with, or NULL
-    const char *variable; // of the .mat file that it came from, or NULL
-    // Below `inputs`, or equal, where the file does not say how wide a row is: the model can be
-    // loaded for any width from this on. Otherwise 0.
-    size_t least_inputs;
-    // Lists of the file's operations, or "": in the scaling of the input, in what follows the last
-    // layer, and those that left nothing to compute. A .gm file does not keep them.
-    const char *input_folded, *output_folded, *dropped;
+    gm_type value_type;  // of gm_outputs.values: GM_FLOAT32 or GM_FLOAT64
+    const char *head;    // "softmax", "log-softmax" or ""
+    const char *columns; // the selection that it was compiled with, or NULL
 
     // Only when compiled, and measured on the calibration rows.
     unsigned input_bits;
@@ -170,7 +173,6 @@ typedef struct gm_layer_info {
     size_t inputs;
     size_t outputs;
     uint64_t parameters;
-    const char *folded; // the file's operations that it does, as in gm_model_info
 
     // Only when compiled.
     unsigned weight_bits;
@@ -181,6 +183,17 @@ typedef struct gm_layer_info {
     double deviation; // the largest from the float model, as a share of the layer's range
 } gm_layer_info;
 
+// What the model's file told.
+typedef struct gm_model_source {
+    const char *variable; // of the .mat file that it came from, or NULL
+    // Where it does not say how wide a row is, the model can be loaded for any width from this on.
+    // Otherwise 0.
+    size_t least_inputs;
+    // Lists of the file's operations, or "": in the scaling of the input, in what follows the last
+    // layer, and those that left nothing to compute. A .gm file does not keep them.
+    const char *input_folded, *output_folded, *dropped;
+} gm_model_source;
+
 typedef struct gm_compile_options {
     unsigned bits;    // 8 or 16; 0 chooses the narrowest format that keeps the promises
     double tolerance; // 0 is 0.005
@@ -188,7 +201,7 @@ typedef struct gm_compile_options {
 
 typedef struct gm_model_options {
     const char *variable; // of a .mat file; NULL takes its only network, or else its only matrix
-    size_t inputs;        // the width of a row, where gm_model_info.least_inputs leaves it open
+    size_t inputs;        // the width of a row, where gm_model_source.least_inputs leaves it open
 } gm_model_options;
 
 // Loads ONNX, MATLAB code, a .mat file, a .gm file or a table of centroids.
@@ -245,6 +258,9 @@ GM_API void gm_bytes_free(void *bytes);
 // Strings in the results belong to the model.
 GM_API void gm_model_describe(const gm_model *model, gm_model_info *info);
 GM_API gm_status gm_model_describe_layer(const gm_model *model, size_t index, gm_layer_info *info);
+GM_API void gm_model_describe_source(const gm_model *model, gm_model_source *source);
+// The file's operations that a layer does, as in gm_model_source.
+GM_API const char *gm_model_layer_source(const gm_model *model, size_t index);
 // NULL where the classes have no names but their indices.
 GM_API const char *gm_model_class_name(const gm_model *model, size_t index);
 

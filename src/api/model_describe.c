@@ -29,12 +29,7 @@ void gm_model_describe(const gm_model *model, gm_model_info *info) {
                             .layers = graph->layer_count,
                             .value_type = graph->value_type,
                             .head = HEADS[graph->head],
-                            .columns = model->columns,
-                            .variable = *model->facts.variable ? model->facts.variable : NULL,
-                            .least_inputs = model->facts.least_inputs,
-                            .input_folded = or_empty(graph->input_folded),
-                            .output_folded = or_empty(graph->output_folded),
-                            .dropped = or_empty(graph->dropped)};
+                            .columns = model->columns};
     for (uint32_t index = 0; index < graph->layer_count; index++)
         info->parameters += count_parameters(graph, &graph->layers[index]);
     const gm_program *program = model->program;
@@ -91,7 +86,6 @@ gm_status gm_model_describe_layer(const gm_model *model, size_t index, gm_layer_
                        index, graph->layer_count - 1);
     const gm_layer *layer = &graph->layers[index];
     *info = (gm_layer_info){.name = or_empty(layer->name),
-                            .folded = or_empty(layer->folded),
                             .kind = name_kind(graph, layer),
                             .function = gm_function_name(&layer->function),
                             .inputs = gm_tensor_width(graph, layer->terms[0].source),
@@ -105,4 +99,16 @@ gm_status gm_model_describe_layer(const gm_model *model, size_t index, gm_layer_
 const char *gm_model_class_name(const gm_model *model, size_t index) {
     const gm_graph *graph = &model->graph;
     return graph->class_names && index < gm_graph_classes(graph) ? graph->class_names[index] : NULL;
+}
+
+void gm_model_describe_source(const gm_model *model, gm_model_source *source) {
+    *source = (gm_model_source){.variable = *model->facts.variable ? model->facts.variable : NULL,
+                                .least_inputs = model->facts.least_inputs,
+                                .input_folded = or_empty(model->graph.input_folded),
+                                .output_folded = or_empty(model->graph.output_folded),
+                                .dropped = or_empty(model->graph.dropped)};
+}
+
+const char *gm_model_layer_source(const gm_model *model, size_t index) {
+    return or_empty(index < model->graph.layer_count ? model->graph.layers[index].folded : NULL);
 }

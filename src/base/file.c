@@ -72,8 +72,8 @@ gm_status gm_file_read(const char *path, size_t limit, gm_bytes *bytes) {
 
 // ---- Drafts: new content that waits beside its target -------------------------------------------
 
-typedef struct draft {
-    struct draft *next;
+typedef struct gm_draft {
+    struct gm_draft *next;
     FILE *stream;
     bool is_named;         // until then, not even a killed process leaves it behind
     char path[PATH_MAX];   // as the user gave it
@@ -230,41 +230,53 @@ static gm_status open_file_draft(const char *path, draft **file) {
     return open_draft(path, file);
 }
 
-static gm_status fill(FILE *stream, const char *path, gm_file_writer *writer, const void *context) {
-    GM_TRY(writer(stream, context));
-    return fflush(stream) != 0 || ferror(stream) ? gm_file_refused(path, "write") : GM_OK;
+gm_status gm_output_open(const char *path, gm_output *output) {
+    *output = (gm_output){.stream = standard_stream(path), .path = path};
+    if (output->stream) {
+        output->path = output->stream == stdout ? "standard output" : path;
+        return GM_OK;
+    }
+    if (is_device_or_pipe(path)) {
+        output->stream = fopen(path, "wbe");
+        return output->stream ? GM_OK : gm_file_refused(path, "write");
+    }
+    GM_TRY(open_file_draft(path, &output->draft));
+    output->stream = output->draft->stream;
+    return GM_OK;
 }
 
-static gm_status write_in_place(const char *path, gm_file_writer *writer, const void *context) {
-    FILE *stream = fopen(path, "wbe");
-    if (!stream)
-        return gm_file_refused(path, "write");
-    gm_status status = fill(stream, path, writer, context);
-    if (fclose(stream) != 0 && status == GM_OK)
-        return gm_file_refused(path, "write");
-    return status;
+gm_status gm_output_flush(const gm_output *output) {
+    if (fflush(output->stream) != 0 || ferror(output->stream))
+        return gm_file_refused(output->path, "write");
+    return GM_OK;
 }
 
-gm_status gm_file_write(const char *path, gm_file_writer *writer, const void *context) {
-    FILE *standard = standard_stream(path);
-    if (standard)
-        return fill(standard, standard == stdout ? "standard output" : path, writer, context);
-    if (is_device_or_pipe(path))
-        return write_in_place(path, writer, context);
-    draft *file = NULL;
-    GM_TRY(open_file_draft(path, &file));
-    gm_status status = fill(file->stream, path, writer, context);
+gm_status gm_output_close(gm_output *output, gm_status status) {
+    if (status == GM_OK)
+        status = gm_output_flush(output);
+    if (!output->draft) {
+        bool is_shared = output->stream == stdout || output->stream == stderr;
+        if (!is_shared && fclose(output->stream) != 0 && status == GM_OK)
+            return gm_file_refused(output->path, "write");
+        return status;
+    }
     if (status != GM_OK) {
-        drop_drafts(file);
+        drop_drafts(output->draft);
         return status;
     }
     if (!batch.is_open)
-        return publish_drafts(file);
+        return publish_drafts(output->draft);
     draft **last = &batch.drafts;
     while (*last)
         last = &(*last)->next;
-    *last = file;
+    *last = output->draft;
     return GM_OK;
+}
+
+gm_status gm_file_write(const char *path, gm_file_writer *writer, const void *context) {
+    gm_output output;
+    GM_TRY(gm_output_open(path, &output));
+    return gm_output_close(&output, writer(output.stream, context));
 }
 
 static gm_status write_line(FILE *stream, const void *text) {

@@ -21,5 +21,18 @@ typedef gm_status gm_file_writer(FILE *stream, const void *context);
 // Replaces `path` only once the writer has succeeded. NULL or "-" is standard output.
 gm_status gm_file_write(const char *path, gm_file_writer *writer, const void *context);
 
+// The same for content that comes over time.
+typedef struct gm_output {
+    FILE *stream;
+    const char *path;       // which must outlive it
+    struct gm_draft *draft; // NULL where the stream is the target itself
+} gm_output;
+
+gm_status gm_output_open(const char *path, gm_output *output);
+// Fails if any write so far has.
+gm_status gm_output_flush(const gm_output *output);
+// Keeps the file if `status` is GM_OK. Returns that, or the first failure.
+gm_status gm_output_close(gm_output *output, gm_status status);
+
 // Fails with "<path>: cannot <action>: <errno's text>".
 gm_status gm_file_refused(const char *path, const char *action);

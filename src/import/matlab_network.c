@@ -150,6 +150,7 @@ static gm_status process_once(gm_sketch *sketch, gm_features *features, const ch
     if (any_is_set(gm_mat_field(settings, "no_change")) ||
         (strcmp(name, "fixunknowns") == 0 && unknown && !unknown->count))
         return GM_OK;
+    gm_sketch_begin(sketch, name);
     if (strcmp(name, "mapminmax") == 0 || strcmp(name, "mapstd") == 0)
         return map_range(sketch, features, settings, strcmp(name, "mapstd") == 0, reverses);
     if (strcmp(name, "removeconstantrows") == 0)
@@ -173,7 +174,6 @@ static gm_status process(gm_sketch *sketch, gm_features *features, const gm_mat_
     for (size_t done = 0; done < count; done++) {
         size_t index = reverses ? count - 1 - done : done;
         const char *name = text_of(gm_mat_item(names, index));
-        gm_sketch_begin(sketch, name);
         gm_status status =
             process_once(sketch, features, name,
                          gm_mat_item(gm_mat_field(port, "processSettings"), index), reverses);

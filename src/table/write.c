@@ -117,7 +117,7 @@ static void format_block(void *context, size_t block, unsigned worker) {
     job->lengths[block] = (size_t)(out - job->text[block]);
 }
 
-static gm_status write_csv(FILE *stream, const void *rows) {
+static gm_status write_csv(FILE *stream, const gm_rows *rows) {
     text_job *job = malloc(sizeof *job);
     if (!job)
         return GM_OUT_OF_MEMORY();
@@ -134,35 +134,96 @@ static gm_status write_csv(FILE *stream, const void *rows) {
     return GM_OK;
 }
 
-static void write_array(FILE *stream, const gm_rows *rows, size_t axes) {
-    gm_array array = {.type = rows->type, .axes = axes, .shape = {rows->count, rows->columns}};
-    gm_npy_write_header(stream, &array);
+static void write_values(FILE *stream, const gm_rows *rows) {
     size_t row_bytes = rows->columns * gm_type_size(rows->type);
     size_t step = rows->stride == row_bytes ? rows->count : 1;
     for (size_t row = 0; row < rows->count; row += step)
         fwrite(gm_row_at(rows, row), row_bytes, step, stream);
 }
 
-static gm_status write_vector(FILE *stream, const void *rows) {
-    write_array(stream, rows, 1);
+// ---- The writer ---------------------------------------------------------------------------------
+
+struct gm_writer {
+    gm_output output;
+    char *path;
+    bool is_npy;
+    gm_array array;       // all that has been written; it has no axes before the first part
+    uint64_t stated_rows; // in the .npy header
+};
+
+gm_status gm_writer_open(const char *path, gm_writer **writer) {
+    if (!writer)
+        return GM_FAIL(GM_ERROR_USAGE, "gm_writer_open needs a place for the writer");
+    gm_writer *made = calloc(1, sizeof *made);
+    char *copy = strdup(path ? path : "-");
+    gm_status status = made && copy ? gm_output_open(copy, &made->output) : GM_OUT_OF_MEMORY();
+    if (status != GM_OK) {
+        free(copy);
+        free(made);
+        return status;
+    }
+    const char *extension = strrchr(copy, '.');
+    made->path = copy;
+    made->is_npy = extension && !strcasecmp(extension, ".npy");
+    *writer = made;
     return GM_OK;
 }
 
-static gm_status write_matrix(FILE *stream, const void *rows) {
-    write_array(stream, rows, 2);
+static gm_status begin_part(gm_writer *writer, const gm_rows *rows, bool as_vector) {
+    gm_array part = {.type = rows->type,
+                     .axes = as_vector && rows->columns == 1 ? 1 : 2,
+                     .shape = {rows->count, rows->columns}};
+    gm_array *all = &writer->array;
+    if (all->axes && (all->type != part.type || all->shape[1] != part.shape[1]))
+        return GM_FAIL(GM_ERROR_USAGE, "the parts of a table must have one type and one width");
+    if (all->axes) {
+        all->shape[0] += rows->count;
+        return GM_OK;
+    }
+    *all = part;
+    writer->stated_rows = rows->count;
+    if (writer->is_npy)
+        gm_npy_write_header(writer->output.stream, all);
     return GM_OK;
 }
 
-static bool names_npy(const char *path) {
-    const char *extension = path ? strrchr(path, '.') : NULL;
-    return extension && !strcasecmp(extension, ".npy");
+gm_status gm_writer_add_rows(gm_writer *writer, const gm_rows *rows, bool as_vector) {
+    gm_rows accepted;
+    GM_TRY(gm_rows_accept(rows, &accepted));
+    GM_TRY(begin_part(writer, &accepted, as_vector));
+    if (writer->is_npy)
+        write_values(writer->output.stream, &accepted);
+    else
+        GM_TRY(write_csv(writer->output.stream, &accepted));
+    return gm_output_flush(&writer->output);
+}
+
+static gm_status correct_header(const gm_writer *writer) {
+    if (!writer->is_npy || writer->stated_rows == writer->array.shape[0])
+        return GM_OK;
+    if (fseek(writer->output.stream, 0, SEEK_SET) != 0)
+        return GM_FAIL(GM_ERROR_IO, "%s: a long .npy cannot go to a pipe; write CSV or a file",
+                       writer->path);
+    gm_npy_write_header(writer->output.stream, &writer->array);
+    return GM_OK;
+}
+
+static gm_status finish(gm_writer *writer, gm_status status) {
+    status = gm_output_close(&writer->output, status == GM_OK ? correct_header(writer) : status);
+    free(writer->path);
+    free(writer);
+    return status;
+}
+
+gm_status gm_writer_close(gm_writer *writer, bool keep) {
+    gm_status status = writer ? finish(writer, keep ? GM_OK : GM_ERROR_USAGE) : GM_OK;
+    return keep ? status : GM_OK;
 }
 
 gm_status gm_rows_write(const char *path, const gm_rows *rows, bool as_vector) {
-    gm_rows accepted;
-    GM_TRY(gm_rows_accept(rows, &accepted));
-    gm_file_writer *write_npy = as_vector && accepted.columns == 1 ? write_vector : write_matrix;
-    return gm_file_write(path, names_npy(path) ? write_npy : write_csv, &accepted);
+    gm_writer *writer = NULL;
+    GM_TRY(gm_writer_open(path, &writer));
+    return finish(writer, gm_writer_add_rows(writer, rows, as_vector));
 }
 
 // ---- Labels -------------------------------------------------------------------------------------
@@ -191,8 +252,7 @@ static char *line_of_name(const char *name) {
     return line;
 }
 
-static gm_status write_names(FILE *stream, const void *context) {
-    const label_job *job = context;
+static gm_status write_names(FILE *stream, const label_job *job) {
     for (size_t index = 0; index < job->classes->count; index++) {
         job->lines[index] = line_of_name(job->classes->names[index]);
         if (!job->lines[index])
@@ -205,15 +265,14 @@ static gm_status write_names(FILE *stream, const void *context) {
     return GM_OK;
 }
 
-static gm_status write_integer_names(FILE *stream, const void *context) {
-    const label_job *job = context;
-    gm_npy_write_header(stream, &(gm_array){.type = GM_INT64, .axes = 1, .shape = {job->count}});
+static gm_status write_integer_names(gm_writer *writer, const label_job *job) {
+    GM_TRY(begin_part(writer, &(gm_rows){NULL, GM_INT64, job->count, 1, 0}, true));
     for (size_t first = 0; first < job->count; first += BLOCK_VALUES) {
         int64_t block[BLOCK_VALUES];
         size_t count = GM_MIN(BLOCK_VALUES, job->count - first);
         for (size_t index = 0; index < count; index++)
             block[index] = job->integers[job->labels[first + index]];
-        fwrite(block, sizeof *block, count, stream);
+        fwrite(block, sizeof *block, count, writer->output.stream);
     }
     return GM_OK;
 }
@@ -229,11 +288,11 @@ static bool read_integer_names(const gm_classes *classes, int64_t *integers) {
     return true;
 }
 
-gm_status gm_labels_write(const char *path, const gm_classes *classes, size_t count,
-                          const int32_t *labels) {
+gm_status gm_writer_add_labels(gm_writer *writer, const gm_classes *classes, size_t count,
+                               const int32_t *labels) {
     gm_rows indices = {labels, GM_INT32, count, 1, 0};
     if (!classes || !classes->names || !labels)
-        return gm_rows_write(path, &indices, true);
+        return gm_writer_add_rows(writer, &indices, true);
     for (size_t row = 0; row < count; row++)
         if (labels[row] < 0 || (size_t)labels[row] >= classes->count)
             return GM_FAIL(GM_ERROR_USAGE, "the label of row %zu is none of the %zu classes",
@@ -243,15 +302,22 @@ gm_status gm_labels_write(const char *path, const gm_classes *classes, size_t co
     gm_status status = GM_OK;
     if (!job.integers || !job.lines)
         status = GM_OUT_OF_MEMORY();
-    else if (!names_npy(path))
-        status = gm_file_write(path, write_names, &job);
+    else if (!writer->is_npy)
+        status = write_names(writer->output.stream, &job);
     else if (read_integer_names(classes, job.integers))
-        status = gm_file_write(path, write_integer_names, &job);
+        status = write_integer_names(writer, &job);
     else
-        status = gm_rows_write(path, &indices, true);
+        status = gm_writer_add_rows(writer, &indices, true);
     for (size_t index = 0; job.lines && index < classes->count; index++)
         free(job.lines[index]);
     free(job.lines);
     free(job.integers);
-    return status;
+    return status == GM_OK ? gm_output_flush(&writer->output) : status;
+}
+
+gm_status gm_labels_write(const char *path, const gm_classes *classes, size_t count,
+                          const int32_t *labels) {
+    gm_writer *writer = NULL;
+    GM_TRY(gm_writer_open(path, &writer));
+    return finish(writer, gm_writer_add_labels(writer, classes, count, labels));
 }

@@ -117,8 +117,11 @@ def test_refusal(words, make, options, refused, rng, tmp_path):
     [
         (b"", "empty"),
         (b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9\n", "git lfs pull"),
-        (b"MATLAB 5.0 MAT-file, Platform: GLNXA64", "MATLAB .mat file"),
-        (b"% Fitted on Monday\r\n\r\nfunction [y1] = net(x1)\r\n", "MATLAB code"),
+        (b"MATLAB 5.0 MAT-file, Platform: GLNXA64", "cut short"),
+        (
+            b"% Fitted on Monday\r\n\r\nfunction [y1] = net(x1)\r\n",
+            "line 3: the function's result does not depend",
+        ),
         (b"1,2\n3,x\n", "read as a table of centroids: line 2, column 2"),
         (b"PK\x03\x04archive", "export the model to ONNX"),
         (b"\n\n<!DOCTYPE html>", "web page"),
