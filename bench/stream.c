@@ -21,6 +21,7 @@
 enum {
     PIPE_BYTES = 1 << 20, // as the stream sets them
     ROUNDS = 41,
+    MOST_TRIPS = 4096,
     SMALL_WRITE_BYTES = 8,
 };
 static const double TIMEOUT = 10, ROUND_SECONDS = 0.01;
@@ -100,15 +101,24 @@ static void echo(const char *from, const char *to) {
     _exit(0);
 }
 
+static int by_size(const void *left, const void *right) {
+    double difference = *(const double *)left - *(const double *)right;
+    return (difference > 0) - (difference < 0);
+}
+
+// The median trip, as a mean would count the time of other programs.
 static double time_round(void (*trip)(void)) {
-    double start = gm_now(), seconds = 0;
-    int trips = 0;
-    for (; seconds < ROUND_SECONDS; trips++) {
+    double seconds[MOST_TRIPS], now = gm_now(), deadline = now + ROUND_SECONDS;
+    size_t trips = 0;
+    do {
+        double start = now;
         trip();
-        seconds = gm_now() - start;
-    }
+        now = gm_now();
+        seconds[trips++] = now - start;
+    } while (now < deadline && trips < MOST_TRIPS);
     check_reply();
-    return seconds / trips;
+    qsort(seconds, trips, sizeof *seconds, by_size);
+    return seconds[trips / 2];
 }
 
 // Both use the same pipes and the same echoing process, in turns. It prints a line a round.

@@ -15,8 +15,9 @@
 enum {
     SMALL_BYTES = 64 << 10, // fits in a pipe or in the driver, and takes less to copy than to wake
     MOST_WORD_BYTES = 64,
+    LONGEST_REST = 1023,
 };
-static const double CONNECT_SECONDS = 2;
+static const double CONNECT_SECONDS = 2, SPIN_SECONDS = 30e-6;
 
 struct gm_stream {
     gm_stream_device device;
@@ -24,6 +25,7 @@ struct gm_stream {
     sem_t news;
     uint64_t finished;
     bool is_broken;
+    unsigned rest, rest_left; // exchanges that go without a spin, after one that was in vain
     size_t collected_bytes;
     uint8_t collected[SMALL_BYTES];
 };
@@ -180,7 +182,9 @@ static gm_status start(gm_stream *stream, const gm_exchange *exchange, bool call
     if (stream->device.system->is_model ||
         (caller_stays && !sender->file->sleeps && !receiver->file->sleeps)) {
         gm_lane_advance(sender);
-        gm_lane_advance(receiver);
+        // A real reply is seldom there yet, but a model's read has to be under way.
+        if (stream->device.system->is_model || !exchange->reply.iov_len)
+            gm_lane_advance(receiver);
         return GM_OK;
     }
 
@@ -203,6 +207,27 @@ static gm_status start(gm_stream *stream, const gm_exchange *exchange, bool call
 
 gm_status gm_stream_start(gm_stream *stream, const gm_exchange *exchange) {
     return start(stream, exchange, false);
+}
+
+// A quick reply comes sooner than a sleeping thread would wake. But a peer that needs this
+// processor cannot answer meanwhile, so each spin in vain doubles the rest before the next.
+static void spin_for_reply(gm_stream *stream) {
+    gm_lane *lane = &stream->receiver;
+    uint64_t job = stream->finished;
+    if (stream->device.system->is_model || lane->done > job || lane->delegated > job ||
+        stream->sender.done <= job)
+        return;
+    if (stream->rest_left) {
+        stream->rest_left--;
+        return;
+    }
+    double deadline = gm_stream_now(stream) + SPIN_SECONDS;
+    while (lane->done == job && gm_stream_now(stream) < deadline)
+        gm_lane_advance(lane);
+    bool paid = lane->done > job;
+    stream->rest =
+        paid ? stream->rest - (stream->rest > 0) : GM_MIN(2 * stream->rest + 1, LONGEST_REST);
+    stream->rest_left = paid ? 0 : stream->rest;
 }
 
 // Either the caller has all the jobs that are left, or the threads have.
@@ -234,6 +259,7 @@ gm_status gm_stream_finish(gm_stream *stream, double timeout) {
     assert(stream->finished < sender->posted);
     while (sem_trywait(&stream->news) == 0)
         continue;
+    spin_for_reply(stream);
     double deadline = -1;
     while (sender->done <= stream->finished || receiver->done <= stream->finished) {
         const gm_lane *failed = receiver->error ? receiver : sender;

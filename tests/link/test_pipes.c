@@ -133,8 +133,11 @@ static void overlapping_exchanges_keep_their_order(void **state) {
 static void a_silent_peer_times_out_until_a_reset(void **state) {
     (void)state;
     static uint8_t reply[1 << 20];
-    for (size_t bytes = 1; bytes <= sizeof reply; bytes *= sizeof reply) {
-        assert_fails(gm_stream_read(stream, reply, bytes, 0.02), GM_ERROR_TIMEOUT, "other end");
+    // The caller waits for the small one, and a thread for the large one.
+    for (int is_large = 0; is_large < 2; is_large++) {
+        assert_ok(
+            gm_stream_start(stream, &(gm_exchange){.reply = {reply, is_large ? sizeof reply : 1}}));
+        assert_fails(gm_stream_finish(stream, 0.02), GM_ERROR_TIMEOUT, "other end");
         assert_fails(gm_stream_write(stream, reply, 1, PATIENCE), GM_ERROR_DEVICE, "needs a reset");
         assert_int_equal(write(peer_writer, "too late", 8), 8);
         assert_ok(gm_stream_reset(stream, PATIENCE));
