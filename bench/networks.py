@@ -3,7 +3,8 @@
 
 Float is set against float, and a model compiled to 8 bits against the faster of ONNX Runtime's
 float and dynamic int8. The image networks are trained here, since their speed depends on how many
-of their activations are zero. Arguments, if any, pick the cases whose names contain one of them.
+of their activations are zero. Arguments, if any, pick the cases whose names contain one of them;
+"command" and "compile" are the names of the last two tables.
 """
 
 from __future__ import annotations
@@ -16,8 +17,10 @@ import itertools
 import logging
 import os
 import statistics
+import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -32,6 +35,10 @@ from onnxruntime.quantization import quantize_dynamic
 FASHION = Path("/usr/share/datasets/fashion-mnist")
 THREADS = int(os.environ.get("GATEMILL_THREADS", len(os.sched_getaffinity(0))))
 CALIBRATION_ROWS = 10_000
+COMMAND = Path(os.environ.get("GATEMILL_BUILD", Path(__file__).parents[1] / "build")) / "gatemill"
+PEER_SCRIPT = """import sys, numpy, onnxruntime
+session = onnxruntime.InferenceSession(sys.argv[1])
+numpy.save(sys.argv[3], session.run(None, {"x": numpy.load(sys.argv[2])})[0])"""
 
 Layers = list[tuple[Array, Array]]
 
@@ -42,12 +49,15 @@ class Case:
     rows: int
     function: str = "Relu"
     images: bool = False
+    dtype: str = "float32"  # of the rows; the peer takes only float32, so its time includes converting
 
     @property
     def name(self) -> str:
-        shape = "-".join(map(str, self.widths))
+        runs = [(width, len(list(run))) for width, run in itertools.groupby(self.widths)]
+        shape = "-".join(f"{w}x{n}" if n > 3 else "-".join([str(w)] * n) for w, n in runs)
         data = "images" if self.images else "dense"
-        return f"{shape} {self.function.lower()}, {self.rows} {data}"
+        typed = "" if self.dtype == "float32" else f" {self.dtype}"
+        return f"{shape} {self.function.lower()}, {self.rows} {data}{typed}"
 
 
 MAIN_CASES = [
@@ -60,14 +70,22 @@ MAIN_CASES = [
     Case((784, 1024, 1024, 10), 2_000, images=True),
     Case((784, 256, 256, 10), 64, images=True),
 ]
-# These must only not be slower: nothing to skip, odd sizes, or mostly the cost of a call.
+# These must only not be slower: nothing to skip, odd sizes or types, or mostly the cost of a call.
 OTHER_CASES = [
     Case((784, 256, 256, 10), 10_000),
     Case((512, 512, 512, 100), 2_000, "Tanh"),
     Case((101, 77, 131, 7), 50_000),
     Case((300, 1), 50_000),
     Case((64, 32, 200), 50_000),
+    Case((784, 10), 10_000, images=True),
+    Case((48, 96, 96, 4), 50_000, "Gelu"),
+    Case((24, 50, 50, 2), 50_000, "Elu"),
+    Case((20, *[48] * 12, 6), 20_000),
+    Case((2048, 2048, 16), 500),
+    Case((57, 20, 1), 200_000, dtype="float64"),
+    Case((784, 128, 10), 10_000, images=True, dtype="uint8"),
     Case((784, 256, 256, 10), 8, images=True),
+    Case((512, 512, 512, 100), 4, "Tanh"),
     Case((784, 256, 256, 10), 1, images=True),
     Case((784, 1024, 1024, 10), 1, images=True),
     Case((16, 64, 32, 32, 5), 100),
@@ -137,8 +155,8 @@ def save_model(case: Case, path: Path) -> None:
     source = helper.make_tensor_value_info("x", TensorProto.FLOAT, [None, case.widths[0]])
     result = helper.make_tensor_value_info(tensor, TensorProto.FLOAT, [None, case.widths[-1]])
     graph = helper.make_graph(nodes, "network", [source], [result], constants)
-    opset = helper.make_opsetid("", 17)
-    onnx.save(helper.make_model(graph, opset_imports=[opset], ir_version=8), path)
+    opset = helper.make_opsetid("", 20)
+    onnx.save(helper.make_model(graph, opset_imports=[opset], ir_version=9), path)
 
 
 def make_rows(case: Case) -> tuple[Array, Array]:
@@ -154,16 +172,24 @@ def onnx_runtime(path: Path, rows: Array) -> Callable[[], Array]:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = THREADS
     session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
-    return lambda: np.asarray(session.run(None, {"x": rows})[0])
+
+    def call() -> Array:
+        floats = rows / np.float32(255) if rows.dtype == np.uint8 else rows
+        return np.asarray(session.run(None, {"x": floats.astype(np.float32, copy=False)})[0])
+
+    return call
 
 
 def gatemill(
-    device: str, path: Path, bits: int, rows: Array, calibration: Array
+    device: str, path: Path, bits: int, rows: Array, calibration: Array | None = None
 ) -> Callable[[], Array]:
     model = harness.Model(path)
-    if bits:
+    if rows.dtype == np.uint8:
+        model.set_scaling(scale=1 / 255)
+    if calibration is not None:
         model.compile(calibration, bits)
-    return functools.partial(harness.Session(harness.Device(device), model).run, rows, values=True)
+    session = harness.Session(harness.Device(device), model, bits)
+    return functools.partial(session.run, rows, values=True)
 
 
 def measure(case: Case, folder: Path) -> dict[str, float]:
@@ -172,17 +198,25 @@ def measure(case: Case, folder: Path) -> dict[str, float]:
     save_model(case, path)
     quantize_dynamic(path, int8_path)
     rows, calibration = make_rows(case)
+    typed, calibration = (
+        (np.rint(part * 255) if case.dtype == "uint8" else part).astype(case.dtype, copy=False)
+        for part in (rows, calibration)
+    )
     contenders = {
-        "ORT float": onnx_runtime(path, rows),
-        "ORT int8": onnx_runtime(int8_path, rows),
-        "cpu": gatemill("cpu", path, 0, rows, calibration),
-        "cpu 8 bits": gatemill("cpu", path, 8, rows, calibration),
-        "emu": gatemill("emu", path, 16, rows, calibration),
+        "ORT float": onnx_runtime(path, typed),
+        "ORT int8": onnx_runtime(int8_path, typed),
+        "cpu": gatemill("cpu", path, 0, typed),
+        "cpu 8 bits": gatemill("cpu", path, 8, typed, calibration),
+        "emu": gatemill("emu", path, 0, typed, calibration),
     }
+    if case in MAIN_CASES:
+        contenders["8 bits, uncalibrated"] = gatemill("cpu", path, 8, typed)
+        contenders["emu, uncalibrated"] = gatemill("emu", path, 0, typed)
     expected = contenders["ORT float"]()
-    for name, tolerance in ("cpu", 1e-4), ("emu", 0.005), ("cpu 8 bits", 0.25):
+    for name in (name for name in contenders if not name.startswith("ORT")):
+        tolerance = 1e-4 if name == "cpu" else 0.005 if name.startswith("emu") else 0.25
         np.testing.assert_allclose(contenders[name](), expected, 0, tolerance, err_msg=name)
-    seconds = harness.time_side_by_side(contenders)
+    seconds = harness.time_side_by_side(contenders, seconds=0.05)
     return {name: 1000 * value for name, value in seconds.items()}
 
 
@@ -199,19 +233,72 @@ def compare(times: dict[Case, dict[str, float]], ours: str, peers: list[str]) ->
     return table.missed
 
 
-def main(words: list[str]) -> int:
-    logging.disable(logging.WARNING)  # the peer's quantiser gives advice on every call
-    cases = [c for c in MAIN_CASES + OTHER_CASES if not words or any(w in c.name for w in words)]
-    if not cases:
-        sys.exit(f"no case's name contains any of {words}")
-    with tempfile.TemporaryDirectory() as folder:
-        times = {case: measure(case, Path(folder)) for case in cases}
+def compare_kernels(cases: list[Case], folder: Path) -> int:
+    times = {case: measure(case, folder) for case in cases}
     missed = compare(times, "cpu", ["ORT float"])
     missed += compare(times, "cpu 8 bits", ["ORT float", "ORT int8"])
     table = harness.Table(f"Networks, emu at 16 bits: ms on {THREADS} threads", ["cpu", "emu"])
     for case, ms in times.items():
         table.add(case.name, [ms["cpu"], ms["emu"]], ms["emu"] / ms["cpu"], Target(4, at_most=True))
-    return int(missed + table.missed > 0)
+    missed += table.missed
+
+    names = ["cpu 8 bits", "8 bits, uncalibrated", "emu", "emu, uncalibrated"]
+    table = harness.Table("Networks, with formats chosen inside the call: ms", names, "emu / cpu")
+    for case, ms in times.items():
+        if case in MAIN_CASES:
+            table.add(case.name, [ms[name] for name in names], ms[names[-1]] / ms["cpu"])
+    return missed
+
+
+def compare_commands(folder: Path) -> int:
+    """Whole processes, from an NPY file to another. Most of the peer's time is its start."""
+    files = model, rows, values = [folder / name for name in ("run.onnx", "rows.npy", "values.npy")]
+    ours = [COMMAND, "run", model, rows, "--emit", "values", "-o", values]
+    commands = {
+        "ORT script": [sys.executable, "-c", PEER_SCRIPT, *files],
+        "cpu": ours,
+        "cpu 8 bits": [*ours, "--bits", "8"],
+        "emu": [*ours, "-d", "emu"],
+    }
+    run = functools.partial(subprocess.run, check=True, capture_output=True)
+    contenders = {name: functools.partial(run, words) for name, words in commands.items()}
+    table = harness.Table("Networks, gatemill run: ms", list(commands), "ORT / cpu")
+    for case in MAIN_CASES[:3]:
+        save_model(case, model)
+        np.save(rows, make_rows(case)[0])
+        ms = [1000 * seconds for seconds in harness.time_side_by_side(contenders, 2).values()]
+        table.add(case.name, ms, ms[0] / ms[1], Target(1))
+    return table.missed
+
+
+def time_compiling(folder: Path) -> int:
+    case = Case((784, 4096, 4096, 1216, 10), 5_000)
+    model, rows, peak = folder / "large.onnx", folder / "rows.npy", folder / "peak.txt"
+    save_model(case, model)
+    np.save(rows, make_rows(case)[0])
+    # A child of this process would inherit its peak memory, so GNU time stands between them.
+    measured = ["/usr/bin/time", "-f", "%M", "-o", str(peak)]
+    words = [COMMAND, "compile", model, "--calibrate", rows, "-o", folder / "large.gm"]
+    start = time.perf_counter()
+    subprocess.run([*measured, *map(str, words)], check=True, capture_output=True)
+    seconds, size = time.perf_counter() - start, model.stat().st_size
+    table = harness.Table(f"Networks, gatemill compile of {size / 1e6:.0f} MB", [], "figure")
+    table.add("seconds", [], seconds, Target(5, at_most=True))
+    memory = 1024 * int(peak.read_text()) / size
+    table.add("peak memory over the file's size", [], memory, Target(4, at_most=True))
+    return table.missed
+
+
+def main(words: list[str]) -> int:
+    logging.disable(logging.WARNING)  # the peer's quantiser gives advice on every call
+    cases = [c for c in MAIN_CASES + OTHER_CASES if not words or any(w in c.name for w in words)]
+    others = {"command": compare_commands, "compile": time_compiling}
+    parts: list[Callable[[Path], int]] = [functools.partial(compare_kernels, cases)] if cases else []
+    parts += [part for name, part in others.items() if not words or name in words]
+    if not parts:
+        sys.exit(f"no case's name contains any of {words}")
+    with tempfile.TemporaryDirectory() as folder:
+        return int(sum(part(Path(folder)) for part in parts) > 0)
 
 
 if __name__ == "__main__":

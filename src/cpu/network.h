@@ -9,8 +9,9 @@
 #define GM_MOST_BATCH_ROWS 192
 // Weights of up to this size stay in the second-level cache.
 #define GM_NEAR_WEIGHT_BYTES (224 * 1024)
-// More outputs than this are finished a row at a time, to keep the scratch small.
-#define GM_MOST_COLUMNS 16384
+// More outputs than this are finished a few rows at a time, and fewer with a row in each lane.
+#define GM_MOST_COLUMNS 79
+#define GM_ENDING_ROWS 4
 
 typedef gm_status gm_float_network_creator(const gm_graph *graph, gm_kernel **kernel);
 typedef gm_status gm_int_network_creator(const gm_program *program, const gm_graph *graph,
@@ -48,8 +49,10 @@ size_t gm_block_rows(const gm_graph *graph, size_t batch_rows);
 
 // The scratch in which a batch's last sums become values.
 static inline size_t gm_ending_bytes(size_t rows, size_t outputs) {
-    return outputs > GM_MOST_COLUMNS ? outputs * sizeof(double)
-                                     : outputs * gm_round_up(rows * sizeof(float), GM_CACHE_LINE);
+    if (outputs <= GM_MOST_COLUMNS)
+        return outputs * gm_round_up(rows * sizeof(float), GM_CACHE_LINE);
+    size_t row_bytes = gm_round_up(outputs * sizeof(float), GM_CACHE_LINE);
+    return (GM_MIN(rows, GM_ENDING_ROWS) + 2) * row_bytes; // the two hold a row of doubles
 }
 
 // Takes `bytes` from the end of the scratch, and returns their offset.

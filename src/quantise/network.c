@@ -25,8 +25,11 @@ enum {
 
 // Multiplications in one pass over a full sample, and what keeping track of a feature is worth.
 static const double FULL_SAMPLE_WORK = 2e10, FEATURE_WORK = 32;
-// The shares of the sample that may count as outliers, once no plan can cover them.
-static const double OUTLIER_SHARES[] = {0.002, 0.015};
+// The shares of the sample that may count as outliers, once no plan can cover them. The last is for
+// codes such as -9999 that stand for missing values.
+static const double OUTLIER_SHARES[] = {0.002, 0.015, 0.15};
+// The rows that a sample leaves out must keep the tolerance too, so it may use only this share.
+static const double SAMPLE_TOLERANCE = 2.0 / 3;
 // A draft is good enough that keeps the sample's redone rows under this.
 static const double CONTENT_REDO_SHARE = GM_ORDINARY_REDO_SHARE / 2;
 // Only beyond this strain is it worth giving up rows as outliers.
@@ -35,6 +38,7 @@ static const double DIRE_STRAIN = 2;
 static const double WORTH_LESS_HEADROOM = 0.8;
 
 static const gm_plan PLANS_16_BIT[] = {
+    {.input = {4, 1.5, false}, .hidden = {4, 0.5, false}, .table_slack = 8},
     {.input = {4, 0.5, false}, .hidden = {4, 0.5, false}, .table_slack = 8},
     {.input = {2.5, 0.5, false}, .hidden = {2, 0.75, false}, .table_slack = 1},
     {.input = {1.25, 0.25, false},
@@ -68,6 +72,11 @@ static bool has_seen_all(const search *state) {
     return state->options->for_one_call && state->calibration.is_whole;
 }
 
+static bool knows_inputs(const search *state) {
+    return state->options->for_one_call &&
+           state->calibration.spread_rows == state->calibration.sample.count;
+}
+
 // Codes are scarce, so headroom shrinks as the sample grows and its extremes settle.
 static gm_plan plan_8_bit(const search *state) {
     double factor = fmin(1 + 16 / sqrt((double)state->calibration.spread_rows), 4);
@@ -77,8 +86,7 @@ static gm_plan plan_8_bit(const search *state) {
 
 // Headroom is for rows that have not been seen.
 static gm_plan trim_plan(const search *state, gm_plan plan) {
-    bool inputs_known = state->calibration.spread_rows == state->calibration.sample.count;
-    if (state->options->for_one_call && inputs_known)
+    if (knows_inputs(state))
         plan.input = (gm_headroom){1, 0.125, false};
     if (has_seen_all(state))
         plan.hidden = (gm_headroom){state->options->bits == 8 ? 1.03 : 1.125, 0.125, false};
@@ -151,9 +159,14 @@ static double summarise(const search *state, gm_program *program) {
     return avoidable / rows;
 }
 
-// How many times the sample's largest deviation an unseen row's may be.
+// How many times the sample's largest deviation an unseen row's may be. A few rows of a deep
+// network magnify errors far more than most; a probability moves only if such a row is also near a
+// tie.
 static double unseen_factor(const search *state) {
-    return has_seen_all(state) ? 1.25 : 3 + 16 / (double)state->calibration.sample.count;
+    if (has_seen_all(state))
+        return 1.25;
+    double factor = gm_graph_gives_probabilities(state->calibration.graph) ? 3 : 6;
+    return factor + 16 / (double)state->calibration.sample.count;
 }
 
 // The share of unseen rows that will saturate for want of full headroom. Each feature's extreme is
@@ -181,7 +194,8 @@ static gm_status judge(const search *state, const gm_draft *draft, candidate *fr
     program->tie_gap = gaps.values;
     double redone = summarise(state, program), deviation = program->measured.deviation;
     double feared = fmax(unseen_factor(state) * deviation, has_seen_all(state) ? 0 : gaps.exposure);
-    fresh->acceptable = program->bits == 8 || deviation <= tolerance;
+    double allowed = state->calibration.is_whole ? tolerance : SAMPLE_TOLERANCE * tolerance;
+    fresh->acceptable = program->bits == 8 || deviation <= allowed;
     fresh->risk = feared / tolerance;
     fresh->saturation = unseen_saturation(state, draft->plan);
     // A wrong value is far worse than a redone row, so the risk weighs steeply.
@@ -221,7 +235,9 @@ static bool is_content(const search *state) {
 static gm_status try_plans(search *state) {
     if (state->options->bits == 8)
         return try_plan(state, plan_8_bit(state));
-    for (size_t index = 0; index < GM_COUNT_OF(PLANS_16_BIT) && !is_content(state); index++)
+    // The first two differ only in the room for unseen inputs.
+    size_t first = knows_inputs(state);
+    for (size_t index = first; index < GM_COUNT_OF(PLANS_16_BIT) && !is_content(state); index++)
         GM_TRY(try_plan(state, PLANS_16_BIT[index]));
     return GM_OK;
 }
@@ -299,9 +315,10 @@ static gm_status fail_on_tolerance(search *state) {
     }
     return GM_FAIL(GM_ERROR_TOLERANCE,
                    "no 16-bit format keeps the outputs within the tolerance of %g: the best is off "
-                   "by %.2g, and layer '%s' adds the most; compile with a larger --tolerance, "
+                   "by %.2g%s, and layer '%s' adds the most; compile with a larger --tolerance, "
                    "calibrate on rows like those that the model was trained on, or use -d cpu",
                    state->options->tolerance, program->measured.deviation,
+                   state->calibration.is_whole ? "" : " on a sample alone",
                    state->calibration.graph->layers[culprit].name);
 }
 

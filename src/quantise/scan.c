@@ -122,13 +122,16 @@ size_t gm_scan_extreme_row(const gm_rows *rows, const gm_column_scan *columns, s
                            bool highest) {
     const gm_column_scan *scan = &columns[column];
     size_t row = (highest ? scan->high_stretch : scan->low_stretch) * stretch_rows(rows);
-    const char *top = (const char *)rows->data + column * gm_type_size(rows->type);
-    gm_rows alone = {top, rows->type, rows->count, 1, rows->stride};
-    for (; row + 1 < rows->count; row++) {
-        double value = 0;
-        gm_row_read(&alone, row, &value);
-        if (value == (highest ? scan->high : scan->low))
-            break;
+    double extreme = highest ? scan->high : scan->low;
+    switch (rows->type) {
+#define FIND(name, c_type)                                                                         \
+    case name:                                                                                     \
+        while (row + 1 < rows->count &&                                                            \
+               (double)((const c_type *)gm_row_at(rows, row))[column] != extreme)                  \
+            row++;                                                                                 \
+        break;
+        GM_TYPES(FIND)
+#undef FIND
     }
     return row;
 }

@@ -20,6 +20,8 @@ static const double STEEPEST_PROBABILITY = 0.25;
 enum {
     MAX_NARROWINGS = 40,
     MANY_ROWS = 100,
+    TELLING_TIES = 12,
+    MAX_WIDENING = 10,
     MAX_RIVALS = 3, // classes that are taken to be as close to the winner as the runner-up
 };
 
@@ -71,8 +73,11 @@ gm_tie_gaps gm_choose_tie_gaps(const gm_calibration *calibration, const gm_row_e
 
     // At 8 bits the user has chosen speed, so few redone rows come before agreeing labels.
     double least = bits == 8 ? 0 : LIKELY_ROOT_MEAN * root_mean, gap = safe;
+    // A small sample has too few ties to count, so count within a wider gap and scale down.
+    double widening =
+        fmin(fmax(TELLING_TIES / (TIE_SHARE * (double)calibration->sample.count), 1), MAX_WIDENING);
     for (int step = 0; step < MAX_NARROWINGS && gap > least; step++) {
-        if (share_below(calibration, errors, gap) <= TIE_SHARE)
+        if (share_below(calibration, errors, widening * gap) <= widening * TIE_SHARE)
             break;
         gap = fmax(0.7 * gap, least);
     }

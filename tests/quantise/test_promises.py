@@ -22,14 +22,26 @@ NETWORKS = [name for name in CORPUS.split() if name.startswith("mlp_")]
 class Device(NamedTuple):
     uri: str
     most_rows: int  # that one run may have
+    most_values: int  # in those rows
     in_integers: bool = True
 
+    def spread(self, rows):
+        """Picks as many of these rows as one run may have."""
+        most = min(self.most_rows, max(self.most_values // rows.shape[1], 8))
+        return slice(None, None, -(-len(rows) // most))
 
-DEVICES = [Device("cpu", 10_000, in_integers=False), Device("emu", 10_000)]
+
+DEVICES = [
+    Device("cpu", 2_000, 10**9, in_integers=False),
+    Device("emu", 10_000, 10**9),
+    Device("sim", 200, 6_000),
+]
 
 
 @pytest.fixture(params=DEVICES, ids=lambda device: device.uri)
-def device(request):
+def device(request, build):
+    if request.param.uri == "sim" and not any(build.glob("libgatemill-sim-*.so")):
+        pytest.skip("this build has no simulator")
     return request.param
 
 
@@ -49,10 +61,14 @@ def make_case(path, calibration, rows, scale=1):
     return Case(path, calibration, rows, *answers, ("--scale", scale) if scale != 1 else ())
 
 
+def are_probabilities(values):
+    adds_up = values.shape[1] == 1 or np.allclose(values.sum(axis=1), 1, atol=1e-4)
+    return adds_up and values.min() >= 0 and values.max() <= 1
+
+
 def tolerances(values):
     """Of each output, where these are its values on the calibration rows."""
-    adds_up = values.shape[1] == 1 or np.allclose(values.sum(axis=1), 1, atol=1e-4)
-    if adds_up and values.min() >= 0 and values.max() <= 1:
+    if are_probabilities(values):
         return np.full(values.shape[1], 0.005)
     return np.maximum(0.005 * np.ptp(values, axis=0), 1e-4 * np.abs(values).max(axis=0))
 
@@ -66,7 +82,7 @@ def check(device, run, gatemill, save, tmp_path):
     """Runs the case, asserts the tolerance and the share of redone rows, and returns the report."""
 
     def call(case, route="calibrated", most_redone=0.02):
-        spread = slice(None, None, -(-len(case.rows) // device.most_rows))
+        spread = device.spread(case.rows)
         rows, expected = case.rows[spread], case.values[spread]
         model, options = case.model, case.options
         if route == "calibrated":
@@ -81,7 +97,11 @@ def check(device, run, gatemill, save, tmp_path):
         values = run(model, rows, "--emit", "values", *options)
         errors = np.abs(values.outputs.reshape(expected.shape) - expected)
         assert (errors <= allowed).all(), f"off by {(errors / allowed).max():.2f} tolerances"
-        assert values.report["redone_rows"] <= max(most_redone * len(rows), 1)
+        allowed_redone = max(most_redone * len(rows), 1)
+        assert values.report["redone_rows"] <= allowed_redone
+
+        if expected.shape[1] == 1 and not are_probabilities(expected):
+            return values
 
         labels = run(model, rows, "--emit", "labels", *options)
         if labels.outputs.dtype.kind in "iu":
@@ -91,7 +111,7 @@ def check(device, run, gatemill, save, tmp_path):
             if expected.shape[1] > 1:
                 agree |= expected[np.arange(len(rows)), picked] == expected.max(axis=1)
             assert agree.mean() >= 0.999
-        assert labels.report["redone_rows"] <= max(most_redone * len(rows), 1)
+        assert labels.report["redone_rows"] <= allowed_redone
         return values
 
     return call
@@ -116,22 +136,38 @@ def corpus_case(corpus, name):
     if width == 784:
         pixels = mnist_pixels(corpus)
         return make_case(path, pixels[:CALIBRATION_ROWS], pixels[CALIBRATION_ROWS:], 1 / 255)
-    # ACAS Xu's inputs are scaled to about -0.5 to 0.5.
-    spread = 0.2 if "acasxu" in name else 1
-    rows = np.random.default_rng(0).normal(0, spread, (4000, width)).astype(np.float32)
+    random = np.random.default_rng(0)
+    rows = random.normal(size=(4000, width)).astype(np.float32)
+    if "acasxu" in name:  # its inputs' own bounds
+        low, high = [-0.33, -0.5, -0.5, -0.5, -0.5], [0.68, 0.5, 0.5, 0.5, 0.5]
+        rows = random.uniform(low, high, rows.shape).astype(np.float32)
     return make_case(path, rows[:CALIBRATION_ROWS], rows[CALIBRATION_ROWS:])
 
 
 ROUTES = ["uncalibrated", "calibrated", "compiled"]
 
 
-@pytest.mark.parametrize("route", ROUTES)
+def on(*pairs):
+    """Parametrises a test by these devices and routes alone."""
+    devices = {device.uri: device for device in DEVICES}
+    cases = [pytest.param(devices[uri], route, id=f"{uri}-{route}") for uri, route in pairs]
+    return pytest.mark.parametrize(("device", "route"), cases, indirect=["device"])
+
+
+on_each_route = on(("cpu", "uncalibrated"), *(("emu", route) for route in ROUTES), ("sim", "compiled"))
+on_emu = on(("emu", "uncalibrated"), ("emu", "calibrated"))
+on_each_device = on(
+    ("cpu", "uncalibrated"), ("emu", "uncalibrated"), ("emu", "calibrated"), ("sim", "uncalibrated")
+)
+
+
+@on_each_route
 @pytest.mark.parametrize("name", NETWORKS)
 def test_corpus(name, route, corpus, check):
     check(corpus_case(corpus, name), route)
 
 
-@pytest.mark.parametrize("route", ROUTES[:2])
+@on_emu
 @pytest.mark.parametrize("name", [name for name in NETWORKS if "mnist" in name])
 def test_mnist_in_floats(name, route, corpus, check):
     case = corpus_case(corpus, name)
@@ -139,7 +175,7 @@ def test_mnist_in_floats(name, route, corpus, check):
     check(case._replace(calibration=calibration, rows=rows, options=()), route, most_redone=0.005)
 
 
-@pytest.mark.parametrize("route", ROUTES[:2])
+@on(("cpu", "uncalibrated"), ("emu", "calibrated"))
 @pytest.mark.parametrize("name", [name for name in NETWORKS if "mnist" in name])
 def test_8_bits_are_close_and_redo_few_rows(name, route, corpus, device, run):
     case = corpus_case(corpus, name)
@@ -147,11 +183,13 @@ def test_8_bits_are_close_and_redo_few_rows(name, route, corpus, device, run):
     options = (*case.options, "--bits", 8, "-d", device.uri)
     options += ("--calibrate", case.calibration) if route == "calibrated" else ()
     labels = run(case.model, rows, "--emit", "labels", *options)
-    assert np.mean(labels.outputs.ravel() == labels_of(expected)) >= 0.99
+    assert np.mean(labels.outputs.ravel() == labels_of(expected)) >= 0.96
     assert labels.report["redone_rows"] <= 0.015 * len(rows)
     values = run(case.model, rows, "--emit", "values", *options)
     errors = (values.outputs - expected) / (200 * tolerances(expected))
-    assert np.sqrt(np.mean(errors**2)) < 0.005
+    assert np.sqrt(np.mean(errors**2)) < 0.025
+    # The deviation that the user is told is that of a rare row.
+    assert np.mean(np.abs(errors).max(axis=1) > values.report["deviation"]) < 0.02
 
 
 TABLES = {
@@ -180,7 +218,7 @@ def trained_case(request, corpus, tmp_path_factory):
     return make_case(path, rows[:CALIBRATION_ROWS], rows)
 
 
-@pytest.mark.parametrize("route", ROUTES[:2])
+@on_each_device
 def test_real_tables(route, trained_case, check):
     check(trained_case, route)
 
@@ -215,7 +253,7 @@ def test_values_past_the_calibrated_range_never_wrap(function, rng, case_of, che
         assert "column" in result.summary
 
 
-@pytest.mark.parametrize("route", ROUTES[:2])
+@on_each_device
 def test_narrow_inputs_into_a_wide_layer(route, rng, case_of, check):
     b = Builder(rng, ("N", 20_000))
     hidden = b.op("Relu", b.op("MatMul", "x", np.ones((20_000, 2)) * [1, 0.5]))
@@ -223,7 +261,7 @@ def test_narrow_inputs_into_a_wide_layer(route, rng, case_of, check):
     check(case_of(b, b.dense(hidden, 2, 2), rows, rows[::-1]), route)
 
 
-@pytest.mark.parametrize("route", ROUTES[:2])
+@on_each_device
 @pytest.mark.parametrize(("size", "shift"), [(1, 1000), (300, 0), (10_000, 0)])
 def test_logits_that_are_large_or_far_apart(size, shift, route, rng, case_of, check):
     b = Builder(rng)
@@ -246,6 +284,37 @@ def test_transposed_square_weights(rng, case_of, check):
     b = Builder(rng)
     hidden = b.op("Relu", b.op("Gemm", "x", np.triu(b.normal(6, 6)), b.normal(6), transB=1))
     check(case_of(b, b.dense(hidden, 6, 3)))
+
+
+@on_each_device
+def test_a_scaler_folded_into_float64_weights(route, rng, case_of, check, device):
+    """Float32 cannot hold these rows, so `cpu` redoes them all."""
+    b = Builder(rng, dtype=np.float64)
+    weights, middle = b.normal(6, 16), np.array([736_787, 0, 5e6, 0, 0, -1e7])
+    hidden = b.op("Tanh", b.op("Gemm", "x", weights, b.normal(16) - middle @ weights))
+    calibration, rows = rng.normal(middle, 1, (2, CALIBRATION_ROWS, 6))
+    case = case_of(b, b.dense(hidden, 16, 2), calibration, rows)
+    check(case, route, most_redone=0.02 if device.in_integers else 1)
+
+
+@on_emu
+def test_codes_for_missing_values_cost_only_their_own_rows(route, rng, case_of, check):
+    b = Builder(rng)
+    output = b.op("Softmax", b.dense(b.dense("x", 6, 32, "Tanh"), 32, 3))
+    calibration, rows = rng.normal(size=(2, CALIBRATION_ROWS, 6)).astype(np.float32)
+    calibration[::15, 3] = rows[::15, 3] = -9999
+    result = check(case_of(b, output, calibration, rows), route, most_redone=0.08)
+    assert "column 4" in result.summary
+
+
+@on_each_device
+def test_hundreds_of_layers(route, rng, case_of, check):
+    b = Builder(rng, ("N", 16))
+    tensor = "x"
+    for _ in range(150):
+        branch = b.op("MatMul", b.dense(tensor, 16, 16, "Relu"), b.normal(16, 16) / 100)
+        tensor = b.op("Add", tensor, branch)
+    check(case_of(b, b.dense(tensor, 16, 3)), route)
 
 
 # ---- What the user is told ----

@@ -36,14 +36,18 @@ INLINE vdouble where(vlong mask, vdouble value) {
     return (vdouble)(mask & (vlong)value);
 }
 
-INLINE vdouble sums_of(half_vint scores, double offset, double step) {
+INLINE vdouble to_doubles(half_vint scores) {
 #if defined(VECTOR_AVX512)
-    return offset + step * _mm512_cvtepi32_pd((__m256i)scores);
+    return _mm512_cvtepi32_pd((__m256i)scores);
 #elif defined(VECTOR_AVX2)
-    return offset + step * _mm256_cvtepi32_pd((__m128i)scores);
+    return _mm256_cvtepi32_pd((__m128i)scores);
 #else
-    return offset + step * __builtin_convertvector(scores, vdouble);
+    return __builtin_convertvector(scores, vdouble);
 #endif
+}
+
+INLINE vdouble sums_of(half_vint scores, double offset, double step) {
+    return offset + step * to_doubles(scores);
 }
 
 INLINE void store_ranking(const gm_decoder *decoder, vdouble winner, vdouble gap, size_t first,
@@ -105,6 +109,67 @@ INLINE void scale_scores(const gm_int_layer *layer, gm_columns scores, size_t st
     }
 }
 
+// Stores a row's sums, and returns the largest. `gap` gets its lead over the next.
+INLINE double sum_row(const gm_int_layer *layer, const int32_t *scores, double *sums, double *gap) {
+    const double *offset = layer->offset, *step = layer->step;
+    size_t width = layer->width, at = 0;
+    vdouble best = vd_splat(-INFINITY), runner_up = best;
+    for (; at + HALF <= width; at += HALF) {
+        half_vint some;
+        memcpy(&some, scores + at, sizeof some);
+        vdouble sum = vd_load(offset + at) + vd_load(step + at) * to_doubles(some);
+        runner_up = larger(runner_up, smaller(sum, best));
+        best = larger(best, sum);
+        vd_store(sums + at, sum);
+    }
+    UNROLL
+    for (int32_t distance = LANES / 2; distance >= 2; distance /= 2) {
+        vdouble rival = (vdouble)vf_swap_lanes((vfloat)best, distance);
+        runner_up = larger(runner_up, (vdouble)vf_swap_lanes((vfloat)runner_up, distance));
+        runner_up = larger(runner_up, smaller(rival, best));
+        best = larger(best, rival);
+    }
+    for (; at < width; at++) {
+        vdouble sum = vd_splat(sums[at] = offset[at] + step[at] * scores[at]);
+        runner_up = larger(runner_up, smaller(sum, best));
+        best = larger(best, sum);
+    }
+    *gap = best[0] - runner_up[0];
+    return best[0];
+}
+
+static void rank_row(const gm_decoder *decoder, const double *sums, double best, double gap,
+                     const gm_outputs *outputs, size_t row) {
+    if ((outputs->labels || decoder->always_checks_gap) && gap < decoder->program->tie_gap)
+        outputs->flags[row] = 1;
+    if (!outputs->labels)
+        return;
+    int32_t label = 0;
+    while (sums[label] != best)
+        label++;
+    outputs->labels[row] = label;
+}
+
+// At most GM_ENDING_ROWS.
+static void decode_rows(const gm_decoder *decoder, const int32_t *scores, size_t stride,
+                        size_t rows, bool centres, gm_outputs outputs, vfloat *scratch) {
+    const gm_int_layer *layer = gm_last_int_layer(decoder->program);
+    size_t vectors = gm_divide_up(layer->width, LANES);
+    double *sums = (double *)(scratch + rows * vectors);
+    for (size_t row = 0; row < rows; row++) {
+        double gap = 0, best = sum_row(layer, scores + row * stride, sums, &gap);
+        rank_row(decoder, sums, best, gap, &outputs, row);
+        half_vfloat *floats = (half_vfloat *)(scratch + row * vectors);
+        double centre = centres ? best : 0;
+        for (size_t half = 0; outputs.values && half < 2 * vectors; half++)
+            floats[half] =
+                __builtin_convertvector(vd_load(sums + half * HALF) - centre, half_vfloat);
+    }
+    if (outputs.values)
+        gm_finish_rows(decoder->graph, decoder->maps_outputs, scratch, vectors, rows,
+                       outputs.values, NULL);
+}
+
 static void decode_plainly(const gm_decoder *decoder, const int32_t *scores, size_t step,
                            const gm_outputs *outputs, size_t row, double *values) {
     const gm_int_layer *layer = gm_last_int_layer(decoder->program);
@@ -125,11 +190,16 @@ void GM_ISA_SYMBOL(gm_decode_batch)(const gm_decoder *decoder, const int32_t *sc
          headed = graph->head != GM_HEAD_NONE;
     // A head magnifies the rounding of large sums, unless the largest is taken away before it.
     bool centres = headed && gm_last_layer(graph)->function.kind == GM_IDENTITY;
-    if (layer->width > GM_MOST_COLUMNS || !decoder->fits_floats || headed != centres ||
-        (ranks && !decoder->ranks_by_sums)) {
+    if (!decoder->fits_floats || headed != centres || (ranks && !decoder->ranks_by_sums)) {
         for (size_t row = 0; row < rows; row++)
             decode_plainly(decoder, scores + row * (stride ? stride : 1), stride ? 1 : rows,
                            outputs, row, scratch);
+        return;
+    }
+    if (layer->width > GM_MOST_COLUMNS) {
+        for (size_t row = 0; row < rows; row += GM_ENDING_ROWS)
+            decode_rows(decoder, scores + row * stride, stride, GM_MIN(rows - row, GM_ENDING_ROWS),
+                        centres, gm_outputs_from(graph, outputs, row), scratch);
         return;
     }
     gm_columns columns = gm_columns_at(stride ? scratch : (void *)scores, rows, layer->width);

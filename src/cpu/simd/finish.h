@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: Apache-2.0
-// The end of a network: the last layer's sums to values. Outputs are usually few, so this works on
-// columns, where each lane holds a different row.
+// The end of a network: the last layer's sums to values. Outputs are usually few, so most of this
+// works on columns, where each lane holds a different row.
 #pragma once
 
 #include "base/memory.h"
@@ -9,6 +9,7 @@
 #include "model/graph.h"
 
 #define gm_load_columns GM_ISA_SYMBOL(gm_load_columns)
+#define gm_finish_rows GM_ISA_SYMBOL(gm_finish_rows)
 #define gm_finish_values GM_ISA_SYMBOL(gm_finish_values)
 
 // Column c of the rows from s * LANES on is at[c * strips + s]. Spare lanes hold anything.
@@ -49,3 +50,22 @@ void gm_load_columns(const void *rows, size_t stride, size_t readable, const gm_
 // that is not finite.
 void gm_finish_values(const gm_graph *graph, bool mapped, const gm_columns *sums, void *values,
                       uint8_t *flags);
+
+// The same for rows of more than GM_MOST_COLUMNS sums, `stride` vectors apart, whose spare lanes
+// hold anything.
+void gm_finish_rows(const gm_graph *graph, bool mapped, vfloat *sums, size_t stride, size_t rows,
+                    void *values, uint8_t *flags);
+
+// Gives the spare lanes of a row's last vector this value.
+INLINE void gm_pad_row(vfloat *row, size_t width, float value) {
+    vfloat *last = row + (width - 1) / LANES;
+    *last = vf_select(vi_lane_numbers() <= (int32_t)((width - 1) % LANES), *last, vf_splat(value));
+}
+
+INLINE bool gm_row_is_finite(vfloat *row, size_t width) {
+    gm_pad_row(row, width, 0);
+    vint largest = {0};
+    for (size_t at = 0; at * LANES < width; at++)
+        largest = vi_max(largest, (vint)row[at] & INT32_MAX);
+    return !vi_sign_bits(vf_is_not_finite((vfloat)largest));
+}

@@ -26,12 +26,9 @@ gm_status gm_dot_matrix_create(const double *weights, size_t outputs, size_t inp
 INLINE vfloat add_up_four(vfloat sums[4]) {
     vi_transpose_quads((vint *)sums);
     vfloat total = vf_add(vf_add(sums[0], sums[1]), vf_add(sums[2], sums[3]));
-#if VECTOR_BYTES == 64
-    total += _mm512_shuffle_f32x4(total, total, 0x4e);
-    total += _mm512_shuffle_f32x4(total, total, 0xb1);
-#elif VECTOR_BYTES == 32
-    total += _mm256_permute2f128_ps(total, total, 1);
-#endif
+    UNROLL
+    for (int32_t distance = LANES / 2; distance >= 4; distance /= 2)
+        total = vf_add(total, vf_swap_lanes(total, distance));
     return total;
 }
 
@@ -54,12 +51,14 @@ INLINE void multiply_tile(size_t height, size_t width, const gm_dot_matrix *matr
     const int32_t *operand = product->operand.at + first_row * stride;
     const vfloat *weights = matrix->weights + output * step + product->first_word / LANES;
     vfloat sums[TILE_ROWS][4] = {{{0}}};
-    // The first outputs fetch the rows that come after the next tile's.
-    const int32_t *ahead = operand + 2 * height * stride;
-    for (; at + LANES <= words; at += LANES, weights++) {
+    // Between them, the tiles of these rows fetch the rows that come after the next.
+    const char *ahead =
+        (const char *)(operand + 2 * height * stride + words * output / matrix->outputs);
+    size_t ahead_step = gm_divide_up(VECTOR_BYTES * width, matrix->outputs);
+    for (; at + LANES <= words; at += LANES, weights++, ahead += ahead_step) {
         UNROLL
-        for (size_t row = 0; !output && row < height; row++)
-            __builtin_prefetch(ahead + row * stride + at);
+        for (size_t row = 0; row < height; row++)
+            __builtin_prefetch(ahead + row * stride * sizeof(float), 0, 2);
         add_vector(height, width, operand + at, stride, LANES, weights, step, sums);
     }
     if (at < words)

@@ -11,12 +11,17 @@
 
 #include <math.h>
 
+// Where large biases are this many times their sums, as when raw inputs lie far from 0, float32 has
+// too few digits left.
+static const float LARGE_BIAS = 256, MOST_CANCELLATION = 2048;
+
 typedef struct float_layer {
     gm_matrix matrix; // or else the dots
     gm_dot_matrix dots;
     gm_column_matrix column_matrix;
     float *bias; // this and the diagonals are padded with zeros to whole vectors
     float *diagonals[GM_MAX_TERMS];
+    float large_biases; // the total of their magnitudes
 } float_layer;
 
 typedef struct float_network {
@@ -105,8 +110,22 @@ static void add_diagonal(const call *run, const gm_rows *rows, uint32_t source,
     }
 }
 
+static void flag_cancellation(const float_layer *own, size_t width, const gm_product *product,
+                              uint8_t *flags) {
+    for (size_t row = 0; row < product->rows; row++) {
+        const int32_t *sums = product->sums + row * product->sum_stride;
+        vfloat lanes = {0};
+        for (size_t at = 0; at < width; at += LANES) {
+            vint large = vf_at_most(vf_splat(LARGE_BIAS), vf_abs(vf_load(own->bias + at)));
+            lanes = vf_add(lanes, vf_abs((vfloat)(vi_load(sums + at) & large)));
+        }
+        flags[row] |= vf_total(lanes)[0] * MOST_CANCELLATION < own->large_biases;
+    }
+}
+
 // The last layer is left as sums.
-static void run_layer(const call *run, const gm_rows *rows, uint32_t index, size_t first_row) {
+static void run_layer(const call *run, const gm_rows *rows, uint32_t index, size_t first_row,
+                      uint8_t *flags) {
     const float_network *network = run->network;
     const gm_layer *layer = &network->graph->layers[index];
     const float_layer *own = &network->layers[index];
@@ -118,8 +137,8 @@ static void run_layer(const call *run, const gm_rows *rows, uint32_t index, size
         .start = {(const int32_t *)own->bias, 0},
         .sums = (int32_t *)sums,
         .sum_stride = stride,
-        .rectify = hidden && !run->trace && layer->function.kind == GM_RELU &&
-                   layer->terms->kind == GM_TERM_DENSE,
+        .rectify = hidden && !run->trace && own->large_biases == 0 &&
+                   layer->function.kind == GM_RELU && layer->terms->kind == GM_TERM_DENSE,
         .lists = (uint8_t *)run->scratch + network->lists,
     };
     // A dense term is the first, and goes last so that it can apply a ReLU.
@@ -130,6 +149,8 @@ static void run_layer(const call *run, const gm_rows *rows, uint32_t index, size
             add_diagonal(run, rows, layer->terms[term].source, own->diagonals[term], &product);
         product.start = (gm_words){product.sums, stride};
     }
+    if (own->large_biases > 0)
+        flag_cancellation(own, layer->width, &product, flags);
     for (size_t row = 0; run->trace && row < rows->count; row++)
         memcpy(run->trace[index] + (first_row + row) * layer->width, sums + row * stride,
                layer->width * sizeof *sums);
@@ -188,6 +209,33 @@ static void rank_columns(const gm_columns *sums, int32_t *labels) {
     }
 }
 
+static int32_t rank_row(vfloat *sums, size_t width) {
+    gm_pad_row(sums, width, -INFINITY);
+    vfloat largest = *sums;
+    for (size_t at = 1; at * LANES < width; at++)
+        largest = vf_max(largest, sums[at]);
+    largest = vf_largest(largest);
+    for (size_t first = 0; first < width; first += LANES) {
+        unsigned winners = vi_sign_bits(vf_equal(sums[first / LANES], largest));
+        if (winners)
+            return (int32_t)first + __builtin_ctz(winners);
+    }
+    return 0;
+}
+
+static void finish_rows(const float_network *network, vfloat *sums, size_t stride, size_t rows,
+                        const gm_outputs *outputs) {
+    size_t width = gm_graph_outputs(network->graph);
+    for (size_t row = 0; row < rows; row++) {
+        outputs->flags[row] |= !gm_row_is_finite(sums + row * stride, width);
+        if (outputs->labels)
+            outputs->labels[row] = rank_row(sums + row * stride, width);
+    }
+    if (outputs->values)
+        gm_finish_rows(network->graph, network->maps_outputs, sums, stride, rows, outputs->values,
+                       outputs->flags);
+}
+
 static void finish_plainly(const gm_graph *graph, const float *sums, size_t step,
                            const gm_outputs *outputs, size_t row, double *values) {
     bool finite = true;
@@ -200,7 +248,7 @@ static void finish_plainly(const gm_graph *graph, const float *sums, size_t step
     for (size_t output = 0; output < gm_graph_outputs(graph); output++)
         finite &=
             isfinite(graph->value_type == GM_FLOAT64 ? values[output] : (float)values[output]) != 0;
-    outputs->flags[row] = !finite;
+    outputs->flags[row] |= !finite;
 }
 
 static void run_batch(const void *context, const gm_rows *rows, const gm_outputs *outputs,
@@ -209,6 +257,7 @@ static void run_batch(const void *context, const gm_rows *rows, const gm_outputs
     const float_network *network = run->network;
     const gm_graph *graph = network->graph;
     bool by_columns = network->by_columns && rows->count == COLUMN_ROWS && !run->trace;
+    memset(outputs->flags, 0, rows->count);
     if (by_columns) {
         gm_fetch_cursor ahead = gm_fetch_next_batch(rows, network->column_steps);
         load_input_columns(run, rows);
@@ -216,22 +265,25 @@ static void run_batch(const void *context, const gm_rows *rows, const gm_outputs
             run_columns(run, index, &ahead);
     } else {
         for (uint32_t index = 0; index < graph->layer_count; index++)
-            run_layer(run, rows, index, first_row);
+            run_layer(run, rows, index, first_row, outputs->flags);
     }
 
     float *sums = tensor_at(run, graph->layer_count);
     size_t stride = network->places[graph->layer_count].stride, width = gm_graph_outputs(graph);
     void *ending = run->scratch + network->ending;
-    if (width > GM_MOST_COLUMNS || (outputs->labels && !network->ranks_by_sums)) {
+    if (outputs->labels && !network->ranks_by_sums) {
         for (size_t row = 0; row < rows->count; row++)
             finish_plainly(graph, sums + row * (by_columns ? 1 : stride),
                            by_columns ? COLUMN_ROWS : 1, outputs, row, ending);
         return;
     }
+    if (width > GM_MOST_COLUMNS) {
+        finish_rows(network, (vfloat *)sums, stride / LANES, rows->count, outputs);
+        return;
+    }
     gm_columns columns = gm_columns_at(by_columns ? sums : ending, rows->count, width);
     if (!by_columns)
         gm_load_columns(sums, stride * sizeof *sums, stride * sizeof *sums, &columns);
-    memset(outputs->flags, 0, rows->count);
     gm_flag_not_finite(&columns, outputs->flags);
     if (outputs->labels)
         rank_columns(&columns, outputs->labels);
@@ -276,6 +328,15 @@ static gm_status copy_padded(const double *values, size_t count, float **floats)
     return GM_OK;
 }
 
+static float add_up_large_biases(const gm_layer *layer) {
+    float total = 0;
+    for (size_t output = 0; output < layer->width; output++) {
+        float size = fabsf((float)layer->bias[output]);
+        total += size >= LARGE_BIAS ? size : 0;
+    }
+    return total;
+}
+
 static gm_status prepare_layer(float_network *network, const gm_layer *layer, float_layer *own) {
     for (uint32_t index = 0; index < layer->term_count; index++) {
         const gm_term *term = &layer->terms[index];
@@ -302,6 +363,10 @@ static gm_status prepare_network(const gm_graph *graph, float_network *network) 
     network->layers = gm_alloc(graph->layer_count, sizeof *network->layers);
     if (!network->layers)
         return GM_OUT_OF_MEMORY();
+    for (uint32_t index = 0; index < graph->layer_count; index++) {
+        network->layers[index].large_biases = add_up_large_biases(&graph->layers[index]);
+        network->by_columns &= network->layers[index].large_biases == 0;
+    }
     for (uint32_t index = 0; index < graph->layer_count; index++)
         GM_TRY(prepare_layer(network, &graph->layers[index], &network->layers[index]));
     GM_TRY(gm_float_input_create(graph, &network->input));

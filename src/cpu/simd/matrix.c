@@ -1,10 +1,19 @@
 // SPDX-License-Identifier: Apache-2.0
 // Lays weights out for product.c.
 #include "base/status.h"
+#include "cpu/network.h"
 #include "cpu/simd/float_dots.h"
 
-#define PIECE_BYTES (24 * 1024)
+#include <unistd.h>
+
+#define LEAST_CACHE_BYTES (32 * 1024)
 #define MOST_COLUMN_WEIGHTS 32768
+
+// Most of the first-level cache. Where its size is not known, sysconf gives 0 or -1.
+static size_t piece_bytes(void) {
+    long cache_bytes = sysconf(_SC_LEVEL1_DCACHE_SIZE);
+    return (size_t)GM_MAX(cache_bytes, LEAST_CACHE_BYTES) - 8 * 1024;
+}
 
 // The fewest parts of at most `most`, made about equal in multiples of `unit`.
 static size_t even_part(size_t total, size_t most, size_t unit) {
@@ -54,7 +63,7 @@ gm_status gm_matrix_create(gm_word word, const void *weights, size_t outputs, si
     size_t words = gm_divide_up(inputs, gm_word_inputs(word));
     size_t vectors = gm_divide_up(outputs, LANES);
     size_t panel_vectors = even_part(vectors, PANEL_VECTORS, 1);
-    size_t most_words = PIECE_BYTES / (panel_vectors * VECTOR_BYTES) / LANES * LANES;
+    size_t most_words = piece_bytes() / (panel_vectors * VECTOR_BYTES) / LANES * LANES;
     *matrix = (gm_matrix){
         .word = word,
         .words = words,
@@ -89,7 +98,8 @@ gm_status gm_column_matrix_create(gm_word word, const void *weights, size_t outp
 
 // Costs are in vector multiplications for LANES rows. Transposing a word costs about three.
 bool gm_columns_pay(const gm_graph *graph, gm_word word, size_t planes) {
-    if (graph->inputs > MOST_COLUMN_WIDTH || gm_graph_weights(graph) > MOST_COLUMN_WEIGHTS)
+    if (graph->inputs > MOST_COLUMN_WIDTH || gm_graph_outputs(graph) > GM_MOST_COLUMNS ||
+        gm_graph_weights(graph) > MOST_COLUMN_WEIGHTS)
         return false;
     size_t per_word = gm_word_inputs(word), overhead = word == GM_WORD_FLOAT ? 6 : 10;
     size_t by_columns = 3 * graph->inputs / GM_MIN(per_word, 2);

@@ -55,7 +55,7 @@ static size_t list_words(const gm_product *product, size_t words, size_t first_r
 
 // Judges by a sample of the rows. Costs are in vector multiplications.
 static bool lists_pay(const gm_matrix *matrix, const gm_product *product, size_t words) {
-    if (product->rows < ROW_GROUP || !gm_matrix_skips_zeros(matrix))
+    if (product->rows < 2 || !gm_matrix_skips_zeros(matrix))
         return false;
     size_t step = (product->rows / 4) | 1, rows = gm_divide_up(product->rows, step);
     size_t listed = list_words(product, words, 0, step), width = matrix->panel_vectors;
@@ -67,28 +67,31 @@ static void multiply_tiles(const gm_product_loops *loops, const gm_product *prod
                            const gm_piece *piece, size_t rows) {
     size_t usual = VECTOR_REGISTERS == 32 ? 4 : 2;
     for (size_t group = 0; group < rows; group += ROW_GROUP) {
-        for (size_t row = group; row < group + ROW_GROUP; row++)
+        size_t height = GM_MIN((size_t)ROW_GROUP, rows - group);
+        for (size_t row = group; row < group + height; row++)
             gm_fetch_for_row(piece, row);
         for (size_t vector = 0, width = 0; vector < piece->vectors; vector += width) {
             // A tile of one vector is slow, so none is left over.
             size_t left = piece->vectors - vector;
             width = left == usual + 1 ? 3 : GM_MIN(left, usual);
-            loops->tiles[width - 1](product, piece, group, vector);
+            loops->tiles[width - 1](product, piece, group, height, vector);
         }
     }
 }
 
 void gm_multiply(const gm_matrix *matrix, const gm_product *product) {
     size_t words = gm_chunk_words(matrix, product->first_word), rows = product->rows;
-    size_t tiled = lists_pay(matrix, product, words) ? 0 : rows - rows % ROW_GROUP;
+    // No tile has a single row.
+    size_t tiled = lists_pay(matrix, product, words) ? 0 : rows - (rows % ROW_GROUP == 1);
     list_words(product, words, tiled, 1);
 
     gm_piece piece = {
         .weights = (const vint *)matrix->pieces + product->first_word * matrix->vectors,
         .words = words,
+        .is_far = matrix->words * matrix->vectors * VECTOR_BYTES > GM_NEAR_WEIGHT_BYTES,
         .ahead = product->ahead,
     };
-    if (matrix->words * matrix->vectors * VECTOR_BYTES > GM_NEAR_WEIGHT_BYTES && rows >= ROW_GROUP)
+    if (piece.is_far && rows >= ROW_GROUP)
         piece.next_bytes = gm_divide_up(words * matrix->panel_vectors * VECTOR_BYTES, rows);
     for (size_t vector = 0; vector < matrix->vectors; vector += matrix->panel_vectors) {
         piece.vectors = GM_MIN(matrix->panel_vectors, matrix->vectors - vector);

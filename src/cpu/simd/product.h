@@ -28,7 +28,7 @@ typedef enum gm_word {
 enum {
     PANEL_VECTORS = 8,
     MOST_CHUNK_WORDS = 128,
-    ROW_GROUP = 6, // rows past a multiple of this go one at a time
+    ROW_GROUP = 6, // the most rows of a tile
     LIST_BYTES = MOST_CHUNK_WORDS + 16,
 };
 

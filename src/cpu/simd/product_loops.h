@@ -90,7 +90,14 @@ INLINE void multiply_tile(size_t height, size_t width, const gm_product *product
     size_t stride = product->operand.stride, step = piece->vectors;
     const int32_t *operand = product->operand.at + row * stride, *end = operand + piece->words;
     const vint *weights = piece->weights + vector;
+    // Few rows leave no time to fetch the next piece between tiles, so they do it here.
+    size_t to_next = piece->words * step;
+    bool fetches = piece->is_far && !piece->next_bytes && !row;
     do {
+        UNROLL
+        for (size_t across = 0; height < ROW_GROUP && across < width; across++)
+            if (fetches)
+                __builtin_prefetch(weights + to_next + across, 0, 2);
         add_step(false, height, width, operand, stride, weights, sums);
         weights += step;
     } while (++operand < end);
@@ -98,20 +105,33 @@ INLINE void multiply_tile(size_t height, size_t width, const gm_product *product
                product->sums + row * product->sum_stride + output, product->sum_stride);
 }
 
-#define TILE(width, height)                                                                        \
-    LOOP void tile_##width(const gm_product *product, const gm_piece *piece, size_t group,         \
-                           size_t vector) {                                                        \
-        for (size_t row = 0; row < ROW_GROUP; row += (height))                                     \
-            multiply_tile(height, width, product, piece, group + row, vector);                     \
+INLINE void multiply_group(size_t rows, size_t width, const gm_product *product,
+                           const gm_piece *piece, size_t first_row, size_t vector) {
+    size_t height = rows * width <= MOST_SUMS ? rows : 3;
+    multiply_tile(height, width, product, piece, first_row, vector);
+    if (height < rows)
+        multiply_tile(rows - height, width, product, piece, first_row + height, vector);
+}
+
+#define TILE_OF(rows, width)                                                                       \
+    case rows:                                                                                     \
+        multiply_group(rows, width, product, piece, first_row, vector);                            \
+        break;
+#define TILE(width)                                                                                \
+    LOOP void tile_##width(const gm_product *product, const gm_piece *piece, size_t first_row,     \
+                           size_t rows, size_t vector) {                                           \
+        switch (rows) {                                                                            \
+            TILE_OF(2, width)                                                                      \
+            TILE_OF(3, width) TILE_OF(4, width) TILE_OF(5, width) TILE_OF(ROW_GROUP, width)        \
+        }                                                                                          \
     }
-TILE(1, ROW_GROUP)
-TILE(2, ROW_GROUP)
+TILE(1)
+TILE(2)
+TILE(3)
 #if VECTOR_REGISTERS == 32
-TILE(3, ROW_GROUP)
-TILE(4, ROW_GROUP)
+TILE(4)
 #define TILES tile_1, tile_2, tile_3, tile_4
 #else
-TILE(3, ROW_GROUP / 2)
 #define TILES tile_1, tile_2, tile_3
 #endif
 
@@ -120,7 +140,7 @@ TILE(3, ROW_GROUP / 2)
 INLINE void add_listed(size_t width, const int32_t *operand, const uint8_t *list,
                        const vint *weights, vword *sums) {
     const uint8_t *place = list + 1, *end = place + list[0];
-    if (width > 4) {
+    if (width > VECTOR_REGISTERS / 4) { // no room for more
         for (; place < end; place++)
             add_step(false, 1, width, operand + *place, 0, weights + *place * width, sums);
         return;
@@ -128,7 +148,7 @@ INLINE void add_listed(size_t width, const int32_t *operand, const uint8_t *list
     // A second set of sums hides the latency. An odd word is taken without a branch: even an empty
     // list is followed by a place that exists.
     static const int32_t nothing = 0;
-    vword more[4] = {{0}};
+    vword more[PANEL_VECTORS] = {{0}};
     bool odd = list[0] & 1;
     const int32_t *const firsts[] = {&nothing, operand + *place};
     add_step(false, 1, width, firsts[odd], 0, weights + *place * width, more);

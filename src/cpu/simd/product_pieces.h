@@ -13,13 +13,15 @@ typedef struct gm_piece {
     const vint *weights;
     size_t words, vectors;
     size_t first_output;
+    bool is_far;       // the matrix is too large for the second-level cache
     size_t next_bytes; // of the weights after it, to fetch for each row
     gm_lookahead ahead;
 } gm_piece;
 
 // Each array is indexed by its loop's vectors, or outputs, less one.
 typedef struct gm_product_loops {
-    void (*tiles[4])(const gm_product *product, const gm_piece *piece, size_t group, size_t vector);
+    void (*tiles[4])(const gm_product *product, const gm_piece *piece, size_t first_row,
+                     size_t rows, size_t vector);
     void (*lists[PANEL_VECTORS])(const gm_product *product, const gm_piece *piece,
                                  size_t first_row);
     void (*columns[OUTPUT_GROUP])(const gm_column_product *product, size_t output);

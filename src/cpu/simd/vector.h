@@ -275,6 +275,33 @@ INLINE vint vi_dot_pairs(vint sums, vint a, vint b) {
 // The same shuffle in every group of four lanes; LANES and up stand for y's.
 #define VECTOR_SHUFFLE(x, y, a, b, c, d) __builtin_shufflevector(x, y, VECTOR_QUADS(a, b, c, d, 4))
 
+// Lane i takes the value of lane i ^ distance.
+INLINE vfloat vf_swap_lanes(vfloat value, int32_t distance) {
+    vint sources = vi_lane_numbers() ^ distance;
+#if defined(VECTOR_AVX512)
+    return _mm512_permutexvar_ps((vraw)sources, value);
+#elif defined(VECTOR_AVX2)
+    return _mm256_permutevar8x32_ps(value, (vraw)sources);
+#else
+    return (vfloat){value[sources[0]], value[sources[1]], value[sources[2]], value[sources[3]]};
+#endif
+}
+
+// These two give their answer in every lane.
+INLINE vfloat vf_total(vfloat value) {
+    UNROLL
+    for (int32_t distance = LANES / 2; distance; distance /= 2)
+        value = vf_add(value, vf_swap_lanes(value, distance));
+    return value;
+}
+
+INLINE vfloat vf_largest(vfloat value) {
+    UNROLL
+    for (int32_t distance = LANES / 2; distance; distance /= 2)
+        value = vf_max(value, vf_swap_lanes(value, distance));
+    return value;
+}
+
 // Transposes, in each group of four lanes, the square that these four vectors hold.
 INLINE void vi_transpose_quads(vint square[4]) {
     vint ab_low = VECTOR_SHUFFLE(square[0], square[1], 0, LANES, 1, LANES + 1);
