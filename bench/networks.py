@@ -49,7 +49,9 @@ class Case:
     rows: int
     function: str = "Relu"
     images: bool = False
-    dtype: str = "float32"  # of the rows; the peer takes only float32, so its time includes converting
+    dtype: str = (
+        "float32"  # of the rows; the peer takes only float32, so its time includes converting
+    )
 
     @property
     def name(self) -> str:
@@ -293,7 +295,9 @@ def main(words: list[str]) -> int:
     logging.disable(logging.WARNING)  # the peer's quantiser gives advice on every call
     cases = [c for c in MAIN_CASES + OTHER_CASES if not words or any(w in c.name for w in words)]
     others = {"command": compare_commands, "compile": time_compiling}
-    parts: list[Callable[[Path], int]] = [functools.partial(compare_kernels, cases)] if cases else []
+    parts: list[Callable[[Path], int]] = (
+        [functools.partial(compare_kernels, cases)] if cases else []
+    )
     parts += [part for name, part in others.items() if not words or name in words]
     if not parts:
         sys.exit(f"no case's name contains any of {words}")

@@ -36,11 +36,12 @@ static const double CONTENT_REDO_SHARE = GM_ORDINARY_REDO_SHARE / 2;
 static const double DIRE_STRAIN = 2;
 // A draft with less headroom must be this much better to replace an earlier one.
 static const double WORTH_LESS_HEADROOM = 0.8;
+static const double WORST_ROW_LUCK = 1.5;
 
 static const gm_plan PLANS_16_BIT[] = {
-    {.input = {4, 1.5, false}, .hidden = {4, 0.5, false}, .table_slack = 8},
     {.input = {4, 0.5, false}, .hidden = {4, 0.5, false}, .table_slack = 8},
     {.input = {2.5, 0.5, false}, .hidden = {2, 0.75, false}, .table_slack = 1},
+    {.input = {2, 0.5, false}, .hidden = {1.45, 0.5, false}, .table_slack = 1},
     {.input = {1.25, 0.25, false},
      .hidden = {1.25, 0.25, false},
      .table_slack = 1,
@@ -52,6 +53,7 @@ typedef struct candidate {
     bool acceptable;
     double risk;       // at 1, the deviation to be feared on unseen rows reaches the tolerance
     double saturation; // the share of unseen rows that is expected to saturate
+    double redone;     // the same, with the sample's redone rows
     // Up to 1, neither the risk nor the redone rows are a worry. For a draft that is not acceptable
     // it is the measured deviation, in tolerances.
     double strain;
@@ -72,11 +74,6 @@ static bool has_seen_all(const search *state) {
     return state->options->for_one_call && state->calibration.is_whole;
 }
 
-static bool knows_inputs(const search *state) {
-    return state->options->for_one_call &&
-           state->calibration.spread_rows == state->calibration.sample.count;
-}
-
 // Codes are scarce, so headroom shrinks as the sample grows and its extremes settle.
 static gm_plan plan_8_bit(const search *state) {
     double factor = fmin(1 + 16 / sqrt((double)state->calibration.spread_rows), 4);
@@ -86,7 +83,8 @@ static gm_plan plan_8_bit(const search *state) {
 
 // Headroom is for rows that have not been seen.
 static gm_plan trim_plan(const search *state, gm_plan plan) {
-    if (knows_inputs(state))
+    bool inputs_known = state->calibration.spread_rows == state->calibration.sample.count;
+    if (state->options->for_one_call && inputs_known)
         plan.input = (gm_headroom){1, 0.125, false};
     if (has_seen_all(state))
         plan.hidden = (gm_headroom){state->options->bits == 8 ? 1.03 : 1.125, 0.125, false};
@@ -182,6 +180,10 @@ static double unseen_saturation(const search *state, const gm_plan *plan) {
 static bool is_better(const candidate *fresh, const candidate *best) {
     if (!best->program || fresh->acceptable != best->acceptable)
         return !best->program || fresh->acceptable;
+    // Less headroom is more precise, even where the sample's one worst row happens not to show it.
+    if (fresh->acceptable && best->risk > 1 && fresh->risk < WORST_ROW_LUCK * best->risk &&
+        fresh->redone <= GM_ORDINARY_REDO_SHARE)
+        return true;
     return fresh->strain <= 1 || fresh->strain < WORTH_LESS_HEADROOM * best->strain;
 }
 
@@ -198,8 +200,9 @@ static gm_status judge(const search *state, const gm_draft *draft, candidate *fr
     fresh->acceptable = program->bits == 8 || deviation <= allowed;
     fresh->risk = feared / tolerance;
     fresh->saturation = unseen_saturation(state, draft->plan);
+    fresh->redone = redone + fresh->saturation;
     // A wrong value is far worse than a redone row, so the risk weighs steeply.
-    double worry = fmax(pow(fresh->risk, 4), (redone + fresh->saturation) / CONTENT_REDO_SHARE);
+    double worry = fmax(pow(fresh->risk, 4), fresh->redone / CONTENT_REDO_SHARE);
     fresh->strain = fresh->acceptable ? worry : deviation / tolerance;
     return draft->ranking_step > 0 ? set_margins(draft, gaps.labels) : GM_OK;
 }
@@ -235,9 +238,7 @@ static bool is_content(const search *state) {
 static gm_status try_plans(search *state) {
     if (state->options->bits == 8)
         return try_plan(state, plan_8_bit(state));
-    // The first two differ only in the room for unseen inputs.
-    size_t first = knows_inputs(state);
-    for (size_t index = first; index < GM_COUNT_OF(PLANS_16_BIT) && !is_content(state); index++)
+    for (size_t index = 0; index < GM_COUNT_OF(PLANS_16_BIT) && !is_content(state); index++)
         GM_TRY(try_plan(state, PLANS_16_BIT[index]));
     return GM_OK;
 }
@@ -278,6 +279,8 @@ static gm_status search_on_sample(search *state, const gm_graph *graph, const gm
 // ranges are narrow again, and they are redone like any row that saturates.
 static gm_status search_without_outliers(search *state) {
     for (size_t index = 0; index < GM_COUNT_OF(OUTLIER_SHARES) && is_dire(state); index++) {
+        if (OUTLIER_SHARES[index] > GM_ORDINARY_REDO_SHARE && state->best.acceptable)
+            break;
         int rounds = 0;
         for (; rounds < OUTLIER_ROUNDS; rounds++) {
             bool wild = false;
@@ -339,7 +342,7 @@ static gm_status search_on_small_sample(search *state, const gm_graph *graph, co
     size_t count = GM_MIN(GM_MAX(rows->count / CALL_SHARE, MIN_CALL_ROWS), MAX_CALL_ROWS);
     GM_TRY(search_on_sample(state, graph, rows, columns, count));
     bool is_final = state->options->bits == 8 || state->calibration.is_whole;
-    bool doubtful = state->best.risk > 1 || state->best.saturation > GM_ORDINARY_REDO_SHARE;
+    bool doubtful = state->best.risk > 1 || state->best.saturation > CONTENT_REDO_SHARE;
     *needs_more = doubtful && !is_final;
     if (is_final || *needs_more || !is_dire(state))
         return GM_OK;

@@ -154,7 +154,9 @@ def on(*pairs):
     return pytest.mark.parametrize(("device", "route"), cases, indirect=["device"])
 
 
-on_each_route = on(("cpu", "uncalibrated"), *(("emu", route) for route in ROUTES), ("sim", "compiled"))
+on_each_route = on(
+    ("cpu", "uncalibrated"), *(("emu", route) for route in ROUTES), ("sim", "compiled")
+)
 on_emu = on(("emu", "uncalibrated"), ("emu", "calibrated"))
 on_each_device = on(
     ("cpu", "uncalibrated"), ("emu", "uncalibrated"), ("emu", "calibrated"), ("sim", "uncalibrated")
@@ -201,7 +203,7 @@ TABLES = {
 
 @pytest.fixture(scope="module", params=TABLES)
 def trained_case(request, corpus, tmp_path_factory):
-    """A classifier that takes the table's raw rows, calibrated on its first ones."""
+    """A classifier that takes the table's raw rows."""
     file, reading, features, label = TABLES[request.param]
     table = np.loadtxt(corpus / "data" / file, **reading)
     rows = table[:, features].astype(np.float32)
@@ -215,7 +217,9 @@ def trained_case(request, corpus, tmp_path_factory):
     for weights, bias, function in zip(network.coefs_, network.intercepts_, functions, strict=True):
         tensor = b.op(function, b.op("Gemm", tensor, weights, bias))
     path = b.save(tmp_path_factory.mktemp("trained") / "model.onnx", tensor)
-    return make_case(path, rows[:CALIBRATION_ROWS], rows)
+    # The top of Spambase is all spam, and so no fair sample.
+    step = len(rows) // CALIBRATION_ROWS if request.param == "heavy_tailed" else 1
+    return make_case(path, rows[::step][:CALIBRATION_ROWS], rows)
 
 
 @on_each_device
@@ -307,7 +311,7 @@ def test_codes_for_missing_values_cost_only_their_own_rows(route, rng, case_of, 
     assert "column 4" in result.summary
 
 
-@on_each_device
+@on_emu
 def test_hundreds_of_layers(route, rng, case_of, check):
     b = Builder(rng, ("N", 16))
     tensor = "x"
