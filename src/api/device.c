@@ -72,7 +72,6 @@ static gm_status open_named(const char *text, bool is_own, gm_device *device) {
             continue;
         GM_TRY(open_link(link_kinds[kind], &uri, is_own, device));
         device->backend = device->engine ? &gm_engine_backend : &no_backend;
-        device->prefers_float = !device->engine; // so that a session is refused as it is made
         return GM_OK;
     }
     return GM_FAIL(GM_ERROR_USAGE, "there is no such kind of device; see `gatemill devices`");

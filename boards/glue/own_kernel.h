@@ -1,0 +1,1 @@
+../../sim/own_kernel.h
