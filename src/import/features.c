@@ -60,7 +60,7 @@ static gm_status select_and_rescale(gm_sketch *sketch, gm_features *features,
     }
     const gm_step *step = &sketch->steps[chosen.tensor];
     for (int depth = 0; depth < 16 && gm_step_is_linear(step) && gm_step_is_per_feature(step) &&
-                        !gm_sketch_scales_input(sketch, chosen.tensor);
+                        !gm_sketch_follows_input(sketch, chosen.tensor);
          depth++) {
         for (uint32_t index = 0; index < chosen.width; index++)
             if (chosen.picks[index] != GM_NO_FEATURE) {
@@ -120,6 +120,27 @@ gm_status gm_features_apply(gm_sketch *sketch, gm_features *features, char op,
     for (uint32_t index = 0; index < features->width; index++)
         GM_TRY(gm_layer_set_operation(layer, place_of(features, index), op,
                                       numbers[count > 1 ? index : 0]));
+    return GM_OK;
+}
+
+// It takes the place of a last scaling, whose bias there may be a NaN that stood in.
+gm_status gm_features_fill(gm_sketch *sketch, gm_features *features, const uint32_t *places,
+                           size_t place_count, const double *numbers, size_t count) {
+    gm_step old = sketch->steps[features->tensor];
+    bool replaces = gm_step_is_linear(&old) && gm_step_is_per_feature(&old);
+    GM_TRY(gm_sketch_diagonal(sketch, sketch->name,
+                              replaces ? old.layer.terms[0].source : features->tensor));
+    features->tensor = sketch->count - 1;
+    gm_layer *layer = &gm_sketch_last(sketch)->layer;
+    if (replaces) {
+        gm_sketch_last(sketch)->origins |= old.origins;
+        memcpy(layer->bias, old.layer.bias, layer->width * sizeof(double));
+        memcpy(layer->terms[0].weights, old.layer.terms[0].weights, layer->width * sizeof(double));
+    }
+    for (size_t index = 0; index < place_count; index++) {
+        layer->terms[0].weights[place_of(features, places[index])] = 0;
+        layer->bias[place_of(features, places[index])] = numbers[count > 1 ? index : 0];
+    }
     return GM_OK;
 }
 

@@ -35,6 +35,10 @@ typedef struct gm_weights {
 
 gm_status gm_features_dense(gm_sketch *sketch, gm_features *features, gm_weights matrix);
 
+// Replaces the features at these places by numbers: one for all, or one each.
+gm_status gm_features_fill(gm_sketch *sketch, gm_features *features, const uint32_t *places,
+                           size_t place_count, const double *numbers, size_t count);
+
 #define GM_NO_FEATURE UINT32_MAX
 
 // Feature i becomes the one at places[i], or constants[i] where that place is GM_NO_FEATURE.

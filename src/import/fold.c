@@ -8,7 +8,8 @@
 #include <math.h>
 
 enum {
-    NARROWEST_USEFUL_LAYER = 8 // a narrower one leaves SIMD lanes and the engine's outputs idle
+    LARGE_BIAS = 64,
+    NARROWEST_USEFUL_LAYER = 8, // a narrower one leaves SIMD lanes and the engine's outputs idle
 };
 
 // Multiplications for one product of two layers: about a second's worth.
@@ -232,6 +233,25 @@ static gm_status fold_output(gm_sketch *sketch, uint32_t *output, gm_feature_map
     return GM_OK;
 }
 
+// A last bias that dwarfs its weights, such as the offset of a scaled target, would leave float32
+// no digits for the rest of the sum.
+static void move_large_biases(gm_graph *graph) {
+    gm_layer *layer = &graph->layers[graph->layer_count - 1];
+    if (layer->function.kind != GM_IDENTITY || graph->head != GM_HEAD_NONE ||
+        layer->terms[0].kind != GM_TERM_DENSE)
+        return;
+    size_t inputs = gm_tensor_width(graph, layer->terms[0].source);
+    for (size_t output = 0; output < layer->width; output++) {
+        double reach = 0;
+        for (size_t input = 0; input < inputs; input++)
+            reach += fabs(layer->terms[0].weights[output * inputs + input]);
+        if (fabs(layer->bias[output]) <= LARGE_BIAS * reach)
+            continue;
+        graph->output.offset[output] += layer->bias[output] * graph->output.scale[output];
+        layer->bias[output] = 0;
+    }
+}
+
 static gm_status move_layers(gm_sketch *sketch, uint32_t output, gm_graph *graph) {
     uint32_t count = 0;
     for (uint32_t index = 1; index <= output; index++) {
@@ -290,6 +310,7 @@ gm_status gm_sketch_fold(gm_sketch *sketch, uint32_t output, gm_graph *graph) {
     GM_TRY(fold_output(sketch, &last, &graph->output));
     GM_TRY(list_origins(sketch, last, output, graph));
     GM_TRY(move_layers(sketch, last, graph));
+    move_large_biases(graph);
     return gm_graph_check(graph);
 }
 

@@ -69,7 +69,7 @@ gm_status gm_m_settle(gm_m_machine *machine, gm_m_value *value) {
 }
 
 gm_status gm_m_refuse_width(gm_m_machine *machine, const gm_m_value *value, uint32_t width) {
-    if (gm_m_width(value) == gm_sketch_width(&machine->sketch, 0))
+    if (gm_sketch_follows_input(&machine->sketch, value->features.tensor) && !value->features.picks)
         machine->wanted_inputs = width;
     return GM_M_REFUSE("a constant for %u values meets %u of them", width, gm_m_width(value));
 }

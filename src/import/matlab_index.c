@@ -160,28 +160,25 @@ static gm_status assign_distance(const gm_m_call *call, gm_m_value *whole, const
 // One side is constant, and the features of the other go among its numbers.
 static gm_status assign_features(const gm_m_call *call, gm_m_value *whole, gm_m_value part,
                                  const places *found) {
-    bool keeps_features = whole->kind == GM_M_COMPUTED;
-    const gm_m_value *constant = keeps_features ? &part : whole;
-    gm_m_value result = keeps_features ? *whole : part;
-    if (constant->kind != GM_M_NUMBERS || constant->counts_samples)
+    gm_sketch *sketch = &call->machine->sketch;
+    gm_m_value constant = whole->kind == GM_M_COMPUTED ? part : *whole;
+    if (constant.kind != GM_M_NUMBERS || constant.counts_samples)
         return GM_M_REFUSE("computed values can be joined only with constants");
+    if (whole->kind == GM_M_COMPUTED) {
+        GM_TRY(gm_m_settle(call->machine, whole));
+        return gm_features_fill(sketch, &whole->features, found->list, found->count, part.numbers,
+                                gm_m_count(&part));
+    }
     uint32_t width = gm_m_width(whole), *sources = NULL;
-    double *constants = NULL;
-    GM_TRY(GM_ARENA_NEW(&call->machine->sketch.scratch, width, sources));
-    GM_TRY(GM_ARENA_NEW(&call->machine->sketch.scratch, width, constants));
-    for (uint32_t feature = 0; feature < width; feature++) {
-        sources[feature] = keeps_features ? feature : GM_NO_FEATURE;
-        constants[feature] = keeps_features ? 0 : whole->numbers[feature];
-    }
-    for (uint32_t at = 0; at < found->count; at++) {
-        sources[found->list[at]] = keeps_features ? GM_NO_FEATURE : at;
-        constants[found->list[at]] =
-            keeps_features ? part.numbers[gm_m_count(&part) > 1 ? at : 0] : 0;
-    }
-    GM_TRY(gm_m_settle(call->machine, &result));
-    gm_m_set_width(&result, width);
-    *whole = result;
-    return gm_features_arrange(&call->machine->sketch, &whole->features, sources, constants, width);
+    GM_TRY(GM_ARENA_NEW(&sketch->scratch, width, sources));
+    for (uint32_t feature = 0; feature < width; feature++)
+        sources[feature] = GM_NO_FEATURE;
+    for (uint32_t at = 0; at < found->count; at++)
+        sources[found->list[at]] = at;
+    GM_TRY(gm_m_settle(call->machine, &part));
+    *whole = part;
+    gm_m_set_width(whole, width);
+    return gm_features_arrange(sketch, &whole->features, sources, constant.numbers, width);
 }
 
 static bool names_nothing(const gm_m_value *index) {

@@ -58,6 +58,7 @@ typedef enum gm_onnx_kind {
     GM_ONNX_NORM = 16,   // the squared norm of `points`
     GM_ONNX_SQUARED_DISTANCES = 32, // that norm plus `tensor`
     GM_ONNX_DISTANCES = 64,         // the root of those
+    GM_ONNX_ABOVE = 128,            // whether each of the tensor's features is above `bound`
 } gm_onnx_kind;
 
 // It owns nothing.
@@ -75,6 +76,7 @@ typedef struct gm_onnx_value {
     uint32_t tensor;
     int batch_axis; // -1 where the model takes one row at a time
     bool of_distances;
+    double bound;
     uint32_t points;                     // the tensor whose distances are measured
     const struct gm_onnx_value *classes; // NULL, or the constant in which a label was looked up
 } gm_onnx_value;
@@ -147,6 +149,8 @@ gm_status gm_onnx_read_external(gm_onnx *onnx, const Gm__Pb__Tensor *tensor, uin
 
 // ---- onnx_operators.c
 
+// Refuses quantised and recurrent operators, and otherwise leaves the last error as it is.
+gm_status gm_onnx_check_family(const char *name);
 // Refuses a node whose operator is not in the table.
 gm_status gm_onnx_find_operator(const Gm__Pb__Node *proto, const gm_onnx_operator **op);
 // Checks the node against its operator's row, and runs the handler.
@@ -202,24 +206,42 @@ gm_onnx_handler gm_onnx_gemm, gm_onnx_matmul, gm_onnx_conv;
 
 // ---- onnx_functions.c
 
-// The product of two tensors of rows, where it spells out a function such as x * sigmoid(x).
-gm_status gm_onnx_gate(const gm_onnx_node *node);
-gm_onnx_handler gm_onnx_activation, gm_onnx_selu, gm_onnx_gelu, gm_onnx_clip, gm_onnx_hard_sigmoid,
-    gm_onnx_prelu, gm_onnx_softmax, gm_onnx_log_softmax, gm_onnx_log;
+gm_status gm_onnx_apply_function(const gm_onnx_node *node, gm_function function);
+gm_status gm_onnx_apply_number(const gm_onnx_node *node, char op, double number);
+// From the attribute of older opsets, or else from that input. It stays where neither is there.
+gm_status gm_onnx_read_number(const gm_onnx_node *node, const char *name, size_t input,
+                              double *number);
+gm_onnx_handler gm_onnx_activation, gm_onnx_celu, gm_onnx_erfc, gm_onnx_extreme, gm_onnx_pow,
+    gm_onnx_selu, gm_onnx_gelu, gm_onnx_clip, gm_onnx_hard_sigmoid, gm_onnx_prelu, gm_onnx_softmax,
+    gm_onnx_log_softmax, gm_onnx_log;
+
+// ---- onnx_spelt.c
+
+// The first two are Mul and Div of two tensors of rows.
+gm_onnx_handler gm_onnx_gate, gm_onnx_quotient, gm_onnx_greater, gm_onnx_where;
+
+// ---- onnx_columns.c
+
+gm_status gm_onnx_gather_features(const gm_onnx_node *node, int64_t given_axis, int most_rank);
+gm_status gm_onnx_slice_features(const gm_onnx_node *node, int axis, int64_t first, int64_t end);
+gm_onnx_handler gm_onnx_gather_nd, gm_onnx_join_features;
 
 // ---- onnx_shapes.c
 
-gm_onnx_handler gm_onnx_identity, gm_onnx_dropout, gm_onnx_cast, gm_onnx_reshape, gm_onnx_flatten,
-    gm_onnx_squeeze, gm_onnx_unsqueeze, gm_onnx_transpose;
+gm_onnx_handler gm_onnx_imputer, gm_onnx_identity, gm_onnx_dropout, gm_onnx_cast, gm_onnx_reshape,
+    gm_onnx_flatten, gm_onnx_squeeze, gm_onnx_unsqueeze, gm_onnx_transpose;
 
 // ---- onnx_lists.c
 
+// Counts a negative index from the end of a list of this length.
+gm_status gm_onnx_read_index(const gm_onnx_value *indices, int64_t index, int64_t length,
+                             int64_t *place);
 gm_onnx_handler gm_onnx_constant, gm_onnx_shape_of, gm_onnx_gather, gm_onnx_slice, gm_onnx_concat,
     gm_onnx_reduce_prod;
 
 // ---- onnx_labels.c
 
-// Concat(1 - p, p), where p is one sigmoid.
+// Concat of rows, which for 1 - p and p of one sigmoid is a softmax.
 gm_status gm_onnx_two_classes(const gm_onnx_node *node);
 gm_status gm_onnx_cast_label(const gm_onnx_node *node, int64_t element);
 gm_status gm_onnx_name_classes(const gm_onnx_value *classes, gm_graph *graph);

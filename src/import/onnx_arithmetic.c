@@ -149,8 +149,7 @@ static gm_status combine(const gm_onnx_node *node, char op) {
         return left->kind == GM_ONNX_CONSTANT ? combine_constants(node, op)
                                               : gm_onnx_apply_constant(node, op, right, -1);
     if (op == '/')
-        return GM_REFUSE("only division by a constant is supported; export the model without "
-                         "this step");
+        return gm_onnx_quotient(node);
     if (left->kind == GM_ONNX_ROWS)
         return op == '*' ? gm_onnx_gate(node) : add_rows(node, right, op == '+' ? 1 : -1);
     *node->output = *right;

@@ -236,11 +236,28 @@ static bool label_fits_values(const walk *w) {
            (step->head != GM_HEAD_NONE && step->layer.terms[0].source == w->label->tensor);
 }
 
+// Where a model has a layer of another family, that is the cause, and not the first helper node
+// that prepares for it.
+static void blame_family(const Gm__Pb__Graph *proto) {
+    for (size_t index = 0; index < proto->n_nodes; index++) {
+        const Gm__Pb__Node *node = proto->nodes[index];
+        if (node->op && node->n_outputs && gm_onnx_check_family(node->op) != GM_OK) {
+            gm_prefix_error("%s node '%s'", node->op, node_name(node));
+            return;
+        }
+    }
+}
+
 static gm_status build_graph(walk *w, gm_graph *graph) {
     GM_TRY(list_symbols(w));
     const Gm__Pb__Graph *proto = w->onnx.model->graph;
-    for (size_t index = 0; index < proto->n_outputs; index++)
-        GM_TRY(make_output(w, proto->outputs[index]->name ? proto->outputs[index]->name : ""));
+    for (size_t index = 0; index < proto->n_outputs; index++) {
+        const char *name = proto->outputs[index]->name;
+        gm_status status = make_output(w, name ? name : "");
+        if (status == GM_ERROR_INPUT)
+            blame_family(proto);
+        GM_TRY(status);
+    }
     const gm_onnx_value *result = w->values ? w->values : w->label;
     if (!result)
         return GM_REFUSE("the model has no output; export it again");

@@ -24,8 +24,7 @@ gm_status gm_onnx_two_classes(const gm_onnx_node *node) {
         !gm_onnx_same_layout(rest, chance) || gm_sketch_width(sketch, chance->tensor) != 1 ||
         sketch->steps[chance->tensor].layer.function.kind != GM_SIGMOID ||
         !is_one_minus(sketch, rest->tensor, chance->tensor))
-        return GM_REFUSE("computed tensors can be joined only as 1 - p and p of one sigmoid; "
-                         "export the model without this step");
+        return gm_onnx_join_features(node);
     int axis = 0;
     GM_TRY(gm_onnx_axis(gm_onnx_integer(node, "axis", 1), chance->shape.rank, &axis));
     GM_TRY(gm_onnx_require_feature_axis(node, chance, axis));
@@ -60,8 +59,11 @@ gm_status gm_onnx_argmax(const gm_onnx_node *node) {
 
 gm_status gm_onnx_look_up_label(const gm_onnx_node *node) {
     const gm_onnx_value *classes = node->inputs[0], *label = node->inputs[1];
-    if (label->kind != GM_ONNX_LABEL || label->classes || classes->kind == GM_ONNX_LABEL ||
-        classes->counts_rows || classes->shape.rank != 1 ||
+    if (classes->kind == GM_ONNX_ROWS && node->op->is_ml && label->shape.rank == 1)
+        return gm_onnx_gather_features(node, -1, 1);
+    if (label->kind != GM_ONNX_LABEL || label->classes ||
+        !(classes->kind & (GM_ONNX_CONSTANT | GM_ONNX_STRINGS)) || classes->counts_rows ||
+        classes->shape.rank != 1 ||
         classes->shape.dims[0] != gm_sketch_width(&node->onnx->sketch, label->tensor))
         return GM_REFUSE("it is supported only to look a label up in the list of the classes; "
                          "export the model without this step");

@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 
+#include <math.h>
 #include <string.h>
 
 gm_status gm_onnx_constant(const gm_onnx_node *node) {
@@ -59,37 +60,54 @@ gm_status gm_onnx_shape_of(const gm_onnx_node *node) {
     return GM_OK;
 }
 
+gm_status gm_onnx_read_index(const gm_onnx_value *indices, int64_t index, int64_t length,
+                             int64_t *place) {
+    double given = gm_onnx_number(indices, index);
+    if (!(given >= (double)-length && given < (double)length))
+        return GM_REFUSE("the index %g is outside its list; export the model again", given);
+    *place = (int64_t)floor(given) + (given < 0 ? length : 0);
+    return GM_OK;
+}
+
 gm_status gm_onnx_gather(const gm_onnx_node *node) {
     const gm_onnx_value *list = node->inputs[0], *indices = node->inputs[1];
     if (indices->kind == GM_ONNX_LABEL)
         return gm_onnx_look_up_label(node);
+    if (list->kind == GM_ONNX_ROWS)
+        return gm_onnx_gather_features(node, gm_onnx_integer(node, "axis", 0), 1);
     GM_TRY(require_list(list));
     GM_TRY(gm_onnx_require_parameter(indices));
     node->output->shape = indices->shape;
-    double *numbers = NULL, length = (double)list->shape.dims[0];
+    double *numbers = NULL;
     GM_TRY(gm_onnx_compute(node->onnx, node->output, &numbers));
     for (int64_t index = 0, count = gm_onnx_count(indices); index < count; index++) {
-        double position = gm_onnx_number(indices, index);
-        if (!(position >= -length && position < length))
-            return GM_REFUSE("the index %g is outside its list; export the model again", position);
-        numbers[index] =
-            gm_onnx_number(list, (int64_t)(position < 0 ? position + length : position));
+        int64_t place = 0;
+        GM_TRY(gm_onnx_read_index(indices, index, list->shape.dims[0], &place));
+        numbers[index] = gm_onnx_number(list, place);
     }
     return GM_OK;
 }
 
 gm_status gm_onnx_slice(const gm_onnx_node *node) {
     const gm_onnx_value *list = node->inputs[0];
-    gm_onnx_shape starts, ends, steps;
-    GM_TRY(require_list(list));
+    gm_onnx_shape starts, ends, axes, steps;
+    GM_TRY(gm_onnx_integers(node, "axes", 3, &axes));
     GM_TRY(gm_onnx_integers(node, "starts", 1, &starts));
     GM_TRY(gm_onnx_integers(node, "ends", 2, &ends));
     GM_TRY(gm_onnx_integers(node, "steps", 4, &steps));
     if (starts.rank != 1 || ends.rank != 1 || (steps.rank && steps.dims[0] != 1))
         return GM_REFUSE("only one range with a step of 1 is supported; export the model with its "
                          "constants folded");
-    int64_t first = clamp_position(starts.dims[0], list->shape.dims[0]);
-    int64_t end = clamp_position(ends.dims[0], list->shape.dims[0]);
+    int axis = 0;
+    GM_TRY(gm_onnx_axis(axes.dims[0], list->shape.rank, &axis));
+    int64_t first = clamp_position(starts.dims[0], list->shape.dims[axis]);
+    int64_t end = clamp_position(ends.dims[0], list->shape.dims[axis]);
+    if (list->kind == GM_ONNX_ROWS) {
+        for (size_t input = 1; input < GM_MIN(node->input_count, 3); input++)
+            GM_TRY(node->inputs[input] ? gm_onnx_require_parameter(node->inputs[input]) : GM_OK);
+        return gm_onnx_slice_features(node, axis, first, end);
+    }
+    GM_TRY(require_list(list));
     double *numbers = NULL;
     GM_TRY(make_list(node, end - first, &numbers));
     for (int64_t index = first; index < end; index++)

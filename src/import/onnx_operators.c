@@ -50,6 +50,15 @@ static const gm_onnx_operator OPERATORS[] = {
     {FUNCTION("Softsign", "", .kind = GM_SOFTSIGN)},
     {FUNCTION("HardSwish", "", .kind = GM_HARD_SWISH)},
     {FUNCTION("Erf", "", .kind = GM_ERF)},
+    {FUNCTION("Mish", "", .kind = GM_MISH)},
+    {FUNCTION("Abs", "", .kind = GM_LEAKY_RELU, .alpha = -1)},
+    {OP("Erfc", erfc, 1, 1, ROWS, "")},
+    {OP("Celu", celu, 1, 1, ROWS, " alpha:f")},
+    {OP("Max", extreme, 2, 2, NUMBERS, "")},
+    {OP("Min", extreme, 2, 2, NUMBERS, "")},
+    {OP("Pow", pow, 2, 2, NUMBERS, "")},
+    {OP("Greater", greater, 2, 2, NUMBERS, "")},
+    {OP("Where", where, 3, 3, ROWS | GM_ONNX_ABOVE, "")},
     {OP("Selu", selu, 1, 1, ROWS, " alpha:f gamma:f")},
     {OP("Gelu", gelu, 1, 1, ROWS, " approximate:s")},
     {OP("Clip", clip, 1, 3, NUMBERS, " min:f max:f")},
@@ -62,6 +71,9 @@ static const gm_onnx_operator OPERATORS[] = {
     {OP("Identity", identity, 1, 1, ANYTHING, "")},
     {OP("Dropout", dropout, 1, 3, NUMBERS, " ratio:f is_test:i seed:i")},
     {OP("Cast", cast, 1, 1, NUMBERS | GM_ONNX_LABEL, " to:i saturate:i")},
+    {OP("CastLike", cast, 2, 2, NUMBERS, " saturate:i")},
+    {OP("Imputer", imputer, 1, 1, ROWS, " imputed_value_floats:F replaced_value_float:f"),
+     .is_ml = true},
     {OP("Reshape", reshape, 2, 2, NUMBERS | LABELS, " allowzero:i")},
     {OP("Flatten", flatten, 1, 1, NUMBERS | LABELS, " axis:i")},
     {OP("Squeeze", squeeze, 1, 2, NUMBERS | LABELS, " axes:I")},
@@ -71,13 +83,14 @@ static const gm_onnx_operator OPERATORS[] = {
     {OP("Constant", constant, 0, 0, 0,
         " value:t value_float:f value_floats:F value_int:i value_ints:I")},
     {OP("Shape", shape_of, 1, 1, NUMBERS, " start:i end:i")},
-    {OP("Gather", gather, 2, 2, LABELS, " axis:i")},
-    {OP("Slice", slice, 1, 5, CONSTANT, " starts:I ends:I axes:I")},
+    {OP("Gather", gather, 2, 2, ROWS | LABELS, " axis:i")},
+    {OP("GatherND", gather_nd, 2, 2, NUMBERS, " batch_dims:i")},
+    {OP("Slice", slice, 1, 5, NUMBERS, " starts:I ends:I axes:I")},
     {OP("Concat", concat, 1, MANY, NUMBERS, " axis:i")},
     {OP("ReduceProd", reduce_prod, 1, 2, CONSTANT, REDUCING)},
 
     {OP("ArgMax", argmax, 1, 1, ROWS, RANKING)},
-    {OP("ArrayFeatureExtractor", look_up_label, 2, 2, LABELS, ""), .is_ml = true},
+    {OP("ArrayFeatureExtractor", look_up_label, 2, 2, ROWS | LABELS, ""), .is_ml = true},
     {OP("ZipMap", identity, 1, 1, ROWS, " classlabels_int64s:I classlabels_strings:S"),
      .is_ml = true},
 
@@ -86,6 +99,15 @@ static const gm_onnx_operator OPERATORS[] = {
     {OP("Sqrt", sqrt, 1, 1, CONSTANT | GM_ONNX_SQUARED_DISTANCES, "")},
 };
 
+gm_status gm_onnx_check_family(const char *name) {
+    if (strstr(name, "Quant") || strstr(name, "QLinear") || strstr(name, "Integer"))
+        return GM_REFUSE("quantised operators are not supported; export the float model, which "
+                         "Gatemill quantises itself");
+    if (!strcmp(name, "LSTM") || !strcmp(name, "GRU") || !strcmp(name, "RNN"))
+        return GM_REFUSE("recurrent layers are not supported; train a network of dense layers");
+    return GM_OK;
+}
+
 gm_status gm_onnx_find_operator(const Gm__Pb__Node *proto, const gm_onnx_operator **op) {
     const char *name = proto->op ? proto->op : "";
     const char *domain = proto->domain && *proto->domain ? proto->domain : "ai.onnx";
@@ -93,9 +115,6 @@ gm_status gm_onnx_find_operator(const Gm__Pb__Node *proto, const gm_onnx_operato
         if (strcmp((*op)->name, name) == 0 &&
             strcmp(domain, (*op)->is_ml ? "ai.onnx.ml" : "ai.onnx") == 0)
             return GM_OK;
-    if (strstr(name, "Quant") || strstr(name, "QLinear") || strstr(name, "Integer"))
-        return GM_REFUSE("quantised operators are not supported; export the float model, which "
-                         "Gatemill quantises itself");
     return GM_REFUSE("this operator of the domain %s is not supported; export the model without "
                      "it, or with those that docs/models.md lists",
                      domain);
@@ -127,6 +146,8 @@ static const char *describe_kind(gm_onnx_kind kind) {
         return "values computed from the model's input";
     case GM_ONNX_LABEL:
         return "a label";
+    case GM_ONNX_ABOVE:
+        return "a comparison";
     default:
         return "distances";
     }

@@ -17,10 +17,19 @@ gm_status gm_onnx_dropout(const gm_onnx_node *node) {
     return GM_OK;
 }
 
+// Rows that hold a NaN are refused before a model sees them.
+gm_status gm_onnx_imputer(const gm_onnx_node *node) {
+    if (!isnan(gm_onnx_real(node, "replaced_value_float", 0)))
+        return GM_REFUSE("only NaN may stand for a missing value; fill the values in beforehand, "
+                         "and export the model without this step");
+    return GM_OK;
+}
+
 // A cast to a narrower float rounds nothing here: the graph is as exact as it can be.
 gm_status gm_onnx_cast(const gm_onnx_node *node) {
     const gm_onnx_value *input = node->inputs[0];
-    int64_t element = gm_onnx_integer(node, "to", 0);
+    int64_t element =
+        node->input_count == 2 ? node->inputs[1]->element : gm_onnx_integer(node, "to", 0);
     if (input->kind == GM_ONNX_LABEL)
         return gm_onnx_cast_label(node, element);
     bool to_index = element == GM_ONNX_INT32 || element == GM_ONNX_INT64;

@@ -139,9 +139,8 @@ gm_status gm_layer_set_operation(gm_layer *layer, uint32_t feature, char op, dou
     return GM_OK;
 }
 
-bool gm_sketch_scales_input(const gm_sketch *sketch, uint32_t tensor) {
-    for (int depth = 0; depth < MAX_SCALINGS && gm_step_is_linear(&sketch->steps[tensor]) &&
-                        gm_step_is_per_feature(&sketch->steps[tensor]);
+bool gm_sketch_follows_input(const gm_sketch *sketch, uint32_t tensor) {
+    for (int depth = 0; depth < MAX_SCALINGS && gm_step_is_per_feature(&sketch->steps[tensor]);
          depth++)
         tensor = sketch->steps[tensor].layer.terms[0].source;
     return !tensor;

@@ -76,8 +76,8 @@ static inline bool gm_step_is_per_feature(const gm_step *step) {
 // Whether it is per feature, and its sums are weight * x + bias with these two for every feature.
 bool gm_step_is_uniform(const gm_step *step, double weight, double bias);
 
-// Whether the tensor is the input after a few offsets and scales at most.
-bool gm_sketch_scales_input(const gm_sketch *sketch, uint32_t tensor);
+// Whether the tensor is the input after a few steps that keep its features apart.
+bool gm_sketch_follows_input(const gm_sketch *sketch, uint32_t tensor);
 
 // Moves what `output` depends on into the smallest graph that computes it. The sketch is then good
 // only for release.

@@ -135,16 +135,20 @@ static gm_status match_one_hot(const gm_table *table, bool is_turned, size_t ski
 }
 
 // A first line is a header only where it cannot be a label, or the user says so, and never where
-// that would leave a label too few.
+// that would leave a label too few. Titles above it must leave exactly enough.
 static size_t header_rows(const matcher *known, const gm_table *table,
                           const gm_table_options *options, size_t count) {
     if (!table->is_text || table->rows <= count || options->header == GM_HEADER_NO)
         return 0;
     if (!table->labels_are_text)
         return options->header == GM_HEADER_YES && !table->has_header;
-    key first = key_of_text(table->labels.data, 0);
-    return options->header == GM_HEADER_YES ||
-           (isnan(first.number) && find_class(known, first) == NO_CLASS);
+    size_t spare = table->rows - count, lines = 0;
+    for (const char *text = table->labels.data; lines < spare; lines++, text += strlen(text) + 1) {
+        key line = key_of_text(text, 0);
+        if (!isnan(line.number) || find_class(known, line) != NO_CLASS)
+            break;
+    }
+    return lines == spare ? lines : (size_t)(lines || options->header == GM_HEADER_YES);
 }
 
 static gm_status match_file(const matcher *known, const gm_table *table,

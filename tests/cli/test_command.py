@@ -254,3 +254,9 @@ def test_running_out_of_space_keeps_the_old_output(gatemill, tmp_path):
 def test_a_full_standard_output_is_an_error(gatemill, line):
     with open("/dev/full", "w") as full:
         assert "standard output" in gatemill(*line.split(), status=1, stdout=full).stderr
+
+
+def test_labels_below_a_title(run, rows, tmp_path):
+    lines = ["Study 3", "", "class", *map(str, nearest(rows))]
+    (tmp_path / "labels.csv").write_text("\n".join(lines))
+    assert run("centroids.npy", "rows.csv", "--labels", "labels.csv").report["accuracy"] == 1

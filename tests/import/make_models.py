@@ -4,9 +4,11 @@
 from pathlib import Path
 
 import numpy as np
+from matlab_files import MAP, literal, make_network, mapping, removal
 from onnx import TensorProto
 from onnx_builder import Builder
 from onnx_cases import CASES, gelu_by_erf, normalise
+from scipy.io import savemat
 
 FOLDER = Path(__file__).parent / "models"
 
@@ -30,6 +32,22 @@ def write_kmeans(b: Builder) -> None:
     b.save(FOLDER / "kmeans.onnx", b.op("Gather", [7, 8, 9], label), b.op("Sqrt", squares))
 
 
+def write_matlab(rng: np.random.Generator) -> None:
+    before = [removal(3, [2], [1]), mapping([1, 2], [4, 8])]
+    after = [removal(3, [1], [0]), mapping([0, 0], [1, 1])]
+    transfers = ["tansig", "satlin", "softmax"]
+    network = make_network(rng, (2, 2, 2, 2), transfers, 3, before=before, after=after)
+    # Short numbers leave more of the mutations to the statements.
+    network.weights = {link: weights.round(1) for link, weights in network.weights.items()}
+    network.biases = [bias.round(1) for bias in network.biases]
+    (FOLDER / "network.m").write_text(network.code(cells=True, samples_are_rows=True))
+    (FOLDER / "map.m").write_text(MAP.replace("WEIGHTS", literal(rng.integers(0, 9, (2, 3)))))
+    savemat(FOLDER / "network.mat", {"results": {"Network": network.saved()}})
+    for name, compresses in (("matrix", False), ("compressed", True)):
+        variables = {"s": {"n": 1}, "x": rng.normal(size=(3, 2))}
+        savemat(FOLDER / f"{name}.mat", variables, do_compression=compresses)
+
+
 def main() -> None:
     rng = np.random.default_rng(1)
     write_classifier(Builder(rng))
@@ -38,6 +56,7 @@ def main() -> None:
         build, _, options = CASES[name]
         b = Builder(rng, **options)
         b.save(FOLDER / f"{name}.onnx", build(b))
+    write_matlab(rng)
 
 
 if __name__ == "__main__":

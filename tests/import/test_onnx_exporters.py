@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: Apache-2.0
-"""Models as skl2onnx and the corpus's exporters wrote them."""
+"""Models as skl2onnx, PyTorch, tf2onnx and the corpus's exporters wrote them."""
 
 import gzip
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -10,12 +11,16 @@ from onnx import helper
 from onnx_oracle import assert_within, expected_outputs
 from skl2onnx import to_onnx
 from sklearn.cluster import KMeans
+from sklearn.compose import make_column_transformer
+from sklearn.decomposition import PCA
+from sklearn.impute import SimpleImputer
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import MinMaxScaler, StandardScaler
+from sklearn.preprocessing import MinMaxScaler, RobustScaler, StandardScaler
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
+EXPORTED = sorted((Path(__file__).parent / "exported").glob("*.onnx"))
 CORPUS = """mlp_acasxu_matlab18 mlp_cartpole_tanh_torch21 mlp_dubins_tf2onnx
     mlp_external_data_torch211/mlp mlp_heart_scaler_skl2onnx mlp_iris_float64_string_labels
     mlp_iris_torch25 mlp_jet_keras mlp_jet_torch03 mlp_mnist_256x2_torch13 mlp_mnist_leaky_torch111
@@ -50,9 +55,21 @@ def test_classifier(classes, dtype, rows, run, gatemill, save, tmp_path):
         assert_within(values, pipeline.predict_proba(rows), device)
 
 
-def test_regressor(rows, run, tmp_path):
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [MinMaxScaler()],
+        [SimpleImputer(), RobustScaler(), PCA(3, whiten=True)],
+        [
+            make_column_transformer(
+                (StandardScaler(), [3, 1]), (MinMaxScaler(), [0]), ("passthrough", [4])
+            )
+        ],
+    ],
+)
+def test_regressor(steps, rows, run, tmp_path):
     network = MLPRegressor(hidden_layer_sizes=(7,), activation="tanh", max_iter=5, random_state=0)
-    pipeline = make_pipeline(MinMaxScaler(), network).fit(rows, rows[:, 0])
+    pipeline = make_pipeline(*steps, network).fit(rows, rows[:, 0])
     values = run(export(pipeline, rows.astype(np.float32), tmp_path), rows).outputs
     assert_within(values, pipeline.predict(rows)[:, None], "cpu")
 
@@ -64,6 +81,26 @@ def test_kmeans(scaled, rows, run, tmp_path):
     path = export(pipeline, rows, tmp_path)
     for device in ("cpu", "emu"):
         assert run(path, rows, "-d", device).outputs.tolist() == pipeline.predict(rows).tolist()
+
+
+def spell_out_erfc(model):
+    """ONNX Runtime refuses the Erfc that tf2onnx writes."""
+    for node in list(model.graph.node):
+        if node.op_type == "Erfc":
+            result, node.op_type, node.output[0] = node.output[0], "Erf", "erf"
+            model.graph.initializer.append(onnx.numpy_helper.from_array(np.float32(1), "one"))
+            model.graph.node.append(helper.make_node("Sub", ["one", "erf"], [result]))
+    return model
+
+
+@pytest.mark.parametrize("path", EXPORTED, ids=lambda path: path.stem)
+def test_exported(path, rng, run):
+    rows = rng.normal(0, 2, (400, 6)).astype(np.float32)
+    *labels, expected = expected_outputs(spell_out_erfc(onnx.load(path)), rows)
+    for device in ("cpu", "emu"):
+        assert_within(run(path, rows, "--emit", "values", "-d", device).outputs, expected, device)
+    if labels:
+        assert run(path, rows).outputs.tolist() == labels[0].ravel().tolist()
 
 
 def modernise(model):
@@ -85,7 +122,7 @@ def modernise(model):
 
 
 @pytest.mark.parametrize("name", CORPUS.split())
-def test_corpus(name, corpus, rng, run):
+def test_corpus(name, corpus, devices, rng, run):
     path = corpus / "onnx" / f"{name}.onnx"
     model = onnx.load(path)
     weights = {tensor.name for tensor in model.graph.initializer}
@@ -98,14 +135,16 @@ def test_corpus(name, corpus, rng, run):
     rows = rows.astype(np.float32)
     modernise(model)
     expected = expected_outputs(model, rows)[-1]
-    for device in ("cpu", "emu"):
-        assert_within(run(path, rows, "--emit", "values", "-d", device).outputs, expected, device)
+    for device in devices:
+        values, report, _ = run(path, rows, "--emit", "values", "-d", device)
+        assert_within(values, expected, device)
+        assert report["redone_rows"] < 0.02 * len(rows)
 
 
-def test_corpus_kmeans(corpus, rng, run):
+def test_corpus_kmeans(corpus, devices, rng, run):
     path = corpus / "onnx" / "kmeans_iris.onnx"
     rows = rng.uniform(0, 8, (500, 4)).astype(np.float32)
     labels = expected_outputs(onnx.load(path), rows)[0].ravel().tolist()
     assert set(labels) == {0, 1, 2}
-    for device in ("cpu", "emu"):
+    for device in devices:
         assert run(path, rows, "-d", device).outputs.tolist() == labels

@@ -44,6 +44,10 @@ def false_distances(b):
     return b.op("ArgMin", b.op("Add", norm, b.dense("x", 6, 3)), axis=1)
 
 
+def early_threshold(b):
+    return b.op("Where", b.op("Greater", "x", 2.0), "x", b.op("Softplus", "x"))
+
+
 CUBE = {"shape": ("N", 3, 3)}
 SQUARE = {"shape": (6, 6)}
 REFUSALS = [
@@ -67,13 +71,17 @@ REFUSALS = [
     ("mixes or splits the rows", lambda b: b.op("Reshape", "x", [-1, 3]), {}),
     ("mixes or splits", lambda b: b.op("Reshape", b.op("Transpose", "x"), [-1, 6]), {}),
     ("batch size", mean_over_batch, {}),
-    ("only as SiLU", lambda b: b.op("Mul", "x", "x"), {}),
+    ("only as SiLU", lambda b: b.op("Mul", "x", b.dense("x", 6, 6)), {}),
+    ("threshold of a softplus", early_threshold, {}),
+    ("LSTM node 'n1': recurrent", lambda b: b.op("LSTM", b.op("Expand", "x", [1, 1, 6])), {}),
+    ("across the rows", lambda b: b.op("Gather", "x", [0, 1]), {}),
+    ("outside its list", lambda b: b.op("Gather", "x", [6], axis=1), {}),
     ("only as SiLU", lambda b: b.op("Mul", b.op("Add", "x", 1.0), b.op("Sigmoid", "x")), {}),
     ("division by a constant", lambda b: b.op("Div", 1.0, "x"), {}),
     ("divides feature 1 by 0", lambda b: b.op("Div", "x", 0.0), {}),
     ("arithmetic on integers", lambda b: b.op("Div", "x", 2), {"dtype": np.int64}),
     ("only casts to floating", lambda b: b.op("Cast", "x", to=TensorProto.INT64), {}),
-    ("joined only as", lambda b: b.op("Concat", "x", "x", axis=1), {}),
+    ("across the rows", lambda b: b.op("Concat", "x", "x", axis=0), {}),
     ("convolution is not", lambda b: b.op("Conv", "x", b.normal(2, 3, 2)), CUBE),
     ("convolution is not", lambda b: b.op("Conv", "x", b.normal(2, 3, 3), pads=[1, 1]), CUBE),
     ("training mode", lambda b: b.op("Dropout", "x", 0.5, True), {}),

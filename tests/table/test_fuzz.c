@@ -61,7 +61,8 @@ static bool read_somehow(const char *path) {
                                 .label_column = pick(3) ? NULL : "3",
                                 .rows = pick(3),
                                 .transpose = !pick(4),
-                                .header = (gm_header)pick(3)};
+                                .header = (gm_header)pick(3),
+                                .part_rows = pick(3)};
     const gm_classes classes = {3, pick(2) ? NULL : (const char *const[]){"x", "1", "6"}};
     int32_t labels[MAX_BYTES];
     gm_table *table = NULL;
@@ -77,8 +78,11 @@ static bool read_somehow(const char *path) {
         assert_ok(gm_row_require_finite(&rows, row));
     if (gm_table_labels(table, &classes, labels) == GM_OK)
         assert_in_range(labels[0], 0, 2);
+    gm_status status = GM_OK;
+    while (gm_table_has_more(table))
+        status = gm_table_next(table);
     gm_table_free(table);
-    return true;
+    return status == GM_OK;
 }
 
 static void damaged_tables_are_read_or_refused(void **state) {
