@@ -167,6 +167,19 @@ static void few_outputs_of_many_inputs_agree(void **state) {
     }
 }
 
+static void many_outputs_agree_under_every_head(void **state) {
+    (void)state;
+    for (uint32_t trial = 0; trial < 12; trial++) {
+        gm_graph graph;
+        make_dense_graph((uint32_t[]){5, 76 + 2 * trial}, 1, identity, &graph);
+        graph.head = (gm_head)(trial % 3);
+        graph.value_type = trial % 4 ? GM_FLOAT32 : GM_FLOAT64;
+        gm_rows rows = make_rows(GM_FLOAT32, 10, graph.inputs, 0, 0);
+        spoil_rows(&rows, 2);
+        check_and_release(&graph, rows);
+    }
+}
+
 // With positive weights, -infinity stays so until a function could turn it into a number.
 static void no_function_hides_an_infinity(void **state) {
     (void)state;
@@ -350,6 +363,7 @@ int main(void) {
         cmocka_unit_test(every_panel_width_agrees_on_dense_and_sparse_rows),
         cmocka_unit_test(rows_of_zeros_read_no_stray_weights),
         cmocka_unit_test(few_outputs_of_many_inputs_agree),
+        cmocka_unit_test(many_outputs_agree_under_every_head),
         cmocka_unit_test(no_function_hides_an_infinity),
         cmocka_unit_test(functions_keep_their_relative_accuracy),
         cmocka_unit_test(results_past_float32_are_flagged),

@@ -107,6 +107,18 @@ static void every_panel_width_matches_on_sparse_rows(void **state) {
         }
 }
 
+static void many_outputs_match_under_every_head(void **state) {
+    (void)state;
+    for (uint32_t trial = 0; trial < 27; trial++) {
+        gm_graph graph;
+        make_dense_graph((uint32_t[]){5, 76 + trial}, 1, relu, &graph);
+        graph.head = (gm_head)(trial / 3 % 3);
+        gm_program *program = make_program(&graph, trial);
+        check_and_free(program, &graph, make_rows_for(program, 10));
+        gm_graph_release(&graph);
+    }
+}
+
 static void every_shift_matches(void **state) {
     (void)state;
     for (size_t format = 0; format < 3; format++)
@@ -180,6 +192,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(random_programs_match),
         cmocka_unit_test(every_panel_width_matches_on_sparse_rows),
+        cmocka_unit_test(many_outputs_match_under_every_head),
         cmocka_unit_test(every_shift_matches),
         cmocka_unit_test(the_largest_sums_do_not_wrap),
         cmocka_unit_test(the_widest_layers_match),
