@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: Apache-2.0
-// The registers, and the jobs that they ask for. COMMAND says what the host wants and STATUS how far
-// the shell has come, so no access has a side effect, and no order of accesses can lose an event.
+// The registers, and the jobs that they ask for. COMMAND says what the host wants and STATUS how
+// far the shell has come. Writing a value twice does nothing more, and no event can be lost.
 // A read is answered in the next cycle. Unknown registers ignore writes and read as 0.
 `default_nettype none
 

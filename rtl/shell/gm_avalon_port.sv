@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: Apache-2.0
-// Puts the DMA's reads and writes on one Avalon-MM master, a burst at a time. Avalon does not confirm
-// a write, and the SDRAM controller queues it. So once the DMA is idle, the last burst's first beat
+// Puts the DMA's reads and writes on one Avalon-MM master, a burst at a time. Avalon confirms no
+// write, and the SDRAM controller queues it. So once the DMA is idle, the last burst's first beat
 // is read back: the port keeps its order, and that answer shows that every write has arrived.
 `default_nettype none
 

@@ -34,10 +34,15 @@ static struct faults {
     bool loses_interrupts;
 } faults;
 
+static bool is_altered(const char *path) {
+    if (!faults.file_suffix)
+        return false;
+    size_t length = strlen(faults.file_suffix);
+    return length <= strlen(path) && strcmp(path + strlen(path) - length, faults.file_suffix) == 0;
+}
+
 static int faulty_open(gm_soc_system *system, const char *path, int flags) {
-    const char *found = faults.file_suffix ? strstr(path, faults.file_suffix) : NULL;
-    int file = found && !found[strlen(faults.file_suffix)] ? ALTERED_FILE
-                                                           : sound.open(system, path, flags);
+    int file = is_altered(path) ? ALTERED_FILE : sound.open(system, path, flags);
     if (file == ALTERED_FILE && !faults.file_text) {
         errno = faults.cause;
         return -1;
@@ -249,6 +254,13 @@ static void devices_and_buffers_are_found_by_name(void **state) {
                      "no buffer's name");
     faults.file_text = "another";
     assert_int_equal(gm_soc_list(&soc->system, NULL, 0), 0);
+
+    // This ending alters both the UIO device's name and the FPGA manager's state.
+    gm_device_info info;
+    faults = (struct faults){"e", .file_text = "operating"};
+    assert_int_equal(gm_soc_list(&soc->system, &info, 1), 1);
+    assert_false(info.usable);
+    assert_contains(info.detail, "modprobe uio_pdrv_genirq");
 }
 
 static void a_buffer_that_is_never_cached_is_switched_over(void **state) {

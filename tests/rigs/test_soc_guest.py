@@ -2,7 +2,7 @@
 """The soc link under Debian's ARM kernel and its UIO driver, with the simulated FPGA beside it.
 
 $UDMABUF_KO and $UDMABUF_MGR_KO name u-dma-buf and its manager, built for that kernel. Without
-them, soc/stand_in.c provides their files. The guest boots once, and takes the steps of soc/steps.sh.
+them, soc/stand_in.c provides their files. The guest boots once, and runs soc/steps.sh.
 """
 
 import gzip
@@ -33,6 +33,9 @@ INTERRUPT = "/machine/unattached/device[1] unnamed-gpio-in 120"
 
 CENTROIDS, ROWS = np.split(np.random.default_rng(1).normal(size=(207, 5)), [7])
 real_driver = "UDMABUF_KO" in os.environ
+needs_manager = pytest.mark.skipif(
+    real_driver and "UDMABUF_MGR_KO" not in os.environ, reason="UDMABUF_MGR_KO is not set"
+)
 
 
 def read_images():
@@ -112,7 +115,8 @@ def steps(build, tmp_path_factory):
             finally:
                 fabric.terminate()
     assert not re.search("WARNING:|BUG:|Oops", console), console
-    found = re.findall(r"@step (\S+)\n(.*?)@status (\d+)", console, re.S)
+    without_kernel_log = re.sub(r"\[ *\d+\.\d+\].*\n", "", console)
+    found = re.findall(r"@step (\S+)\n(.*?)@status (\d+)", without_kernel_log, re.S)
     return {name: (int(status), output) for name, output, status in found}
 
 
@@ -120,11 +124,6 @@ def output_of(steps, name):
     status, output = steps[name]
     assert status == 0, output
     return output
-
-
-def needs_the_manager(name):
-    if name.startswith("manager") and real_driver and "UDMABUF_MGR_KO" not in os.environ:
-        pytest.skip("UDMABUF_KO is set, and UDMABUF_MGR_KO is not")
 
 
 @pytest.mark.parametrize("name", ["suite", "suite-under-signals"])
@@ -136,9 +135,10 @@ def test_waits_end_by_the_interrupt(steps):
     assert int(output_of(steps, "interrupts").split()[1]) >= 20
 
 
-@pytest.mark.parametrize("name", ["command", "manager", "after-timeout", "after-kill"])
+@pytest.mark.parametrize(
+    "name", ["command", "after-timeout", "after-kill", pytest.param("manager", marks=needs_manager)]
+)
 def test_the_command_gives_scikit_learns_labels(steps, name):
-    needs_the_manager(name)
     labels = np.array(output_of(steps, name).split(), int)
     assert np.array_equal(labels, pairwise_distances_argmin(ROWS, CENTROIDS))
 
@@ -157,8 +157,8 @@ def test_the_example_gives_onnx_runtimes_labels(steps, name):
     assert [int(label) for label in labels] == list(scores.argmax(axis=1))
 
 
+@needs_manager
 def test_the_manager_is_asked_for_less_until_it_fits(steps):
-    needs_the_manager("manager-size")
     assert int(output_of(steps, "manager-size")) == 32 << 20
 
 
