@@ -1,14 +1,15 @@
 # SPDX-License-Identifier: Apache-2.0
-"""Everything cross-built for 32-bit and 64-bit ARM, and the C tests run under qemu-user."""
+"""The C tests, cross-built for 32-bit and 64-bit ARM and run under qemu-user."""
 
 import os
 import re
 import subprocess
-from pathlib import Path
 
 import pytest
+from cross import ROOT, cross_build
 
-ROOT = Path(__file__).parents[2]
+KERNELS = [f"cpu_{path.stem.removeprefix('test_')}" for path in ROOT.glob("tests/cpu/test_*.c")]
+KERNELS += ["api_devices"]
 VECTOR_OPERAND = re.compile(r"\bq\d+, q\d+|\bv\d+\.(16b|8h|4s|2d)\b")
 
 
@@ -18,26 +19,26 @@ def functions_that_ran_vectors(logs):
     return {block.partition("\n")[0] for block in blocks if VECTOR_OPERAND.search(block)}
 
 
+def ctest(folder, *selection, env=None):
+    jobs = str(len(os.sched_getaffinity(0)))
+    options = ["--output-on-failure", "--no-tests=error", "-j", jobs]
+    subprocess.run(["ctest", "--test-dir", folder, *options, *selection], env=env, check=True)
+
+
 @pytest.mark.rig
 @pytest.mark.parametrize("architecture", ["armhf", "arm64"])
-def test_c_tests_pass_and_neon_runs(architecture, tmp_path):
-    folder = ROOT / "build" / architecture
-    toolchain = ROOT / "cmake" / "toolchains" / f"{architecture}.cmake"
-    options = ["-DGATEMILL_SIM=0", "-DGATEMILL_TESTS=1", "-DGATEMILL_WERROR=1"]
-    subprocess.run(
-        ["cmake", "-S", ROOT, "-B", folder, "-GNinja", "--toolchain", toolchain, *options],
-        check=True,
-    )
-    subprocess.run(["cmake", "--build", folder], check=True)
-
-    jobs = str(len(os.sched_getaffinity(0)))
-    subprocess.run(
-        ["ctest", "--test-dir", folder, "--output-on-failure", "--no-tests=error", "-j", jobs],
-        env=os.environ | {"QEMU_LOG": "in_asm", "QEMU_LOG_FILENAME": f"{tmp_path}/%d.log"},
-        check=True,
-    )
+def test_the_kernels_pass_and_neon_runs(architecture, tmp_path):
+    folder = cross_build(architecture, "gatemill_command", *(f"test_{name}" for name in KERNELS))
+    log = {"QEMU_LOG": "in_asm", "QEMU_LOG_FILENAME": f"{tmp_path}/%d.log"}
+    ctest(folder, "-R", "|".join(KERNELS), env=os.environ | log)
 
     ran = functions_that_ran_vectors(tmp_path.glob("*.log"))
     kernels = sorted(name for name in ran if name.endswith("_neon"))
     print("NEON ran in:", *kernels)
     assert kernels
+
+
+@pytest.mark.rig
+def test_the_other_c_tests_pass_on_32_bits():
+    """Outside its kernels, 64-bit ARM differs from x86-64 only as 32-bit ARM does too."""
+    ctest(cross_build("armhf"), "-E", "|".join(KERNELS))
