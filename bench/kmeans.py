@@ -20,6 +20,7 @@ PEERS = ["scikit-learn", "intelex", "faiss"]
 CENSUS_LOW, CENSUS_HIGH = [0, 0, 1, 0, 0, 0, 0, 0], [7, 11, 12, 4, 4, 9, 5, 2]
 FITTED_ROWS = 4096
 CHECKED_ROWS = 1000
+FEW_ROWS = 1000
 
 
 @dataclass(frozen=True)
@@ -123,6 +124,10 @@ def measure(shape: Shape) -> Result:
     centroids, calls = make_peers(shape, random)
     model = harness.Model(centroids)
     sessions = {name: harness.Session(harness.Device(name), model) for name in ("cpu", "emu")}
+    if shape.rows <= FEW_ROWS:
+        compiled = harness.Model(centroids)
+        compiled.compile(make_rows(shape, FITTED_ROWS, random))
+        sessions["compiled"] = harness.Session(harness.Device("emu"), compiled)
     for name, session in sessions.items():
         check_labels(session, rows, centroids)
         calls[name] = session.run
@@ -153,11 +158,16 @@ def main() -> None:
             mean = statistics.geometric_mean(ratios)
             table.add(f"geometric mean of these {len(OTHERS)}", [], mean, harness.Target(2.5))
 
+    missed = table.missed
     table = harness.Table("emu with its planning, median ms", ["emu", "bits", "redone"], "over cpu")
     for shape, result in results.items():
         emu, cpu = result.milliseconds["emu"], result.milliseconds["cpu"]
         cells: list[float | str] = [emu, result.bits, f"{result.redone_share:.2%}"]
         table.add(str(shape), cells, emu / cpu, harness.Target(4, at_most=True))
+        # Making the program costs more than so few rows do, and a compiled model has none to make.
+        if compiled := result.milliseconds.get("compiled"):
+            table.add("the same, compiled first", [compiled], compiled / cpu)
+    sys.exit(missed + table.missed > 0)
 
 
 if __name__ == "__main__":

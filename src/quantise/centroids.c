@@ -63,7 +63,7 @@ static inline void sort_columns(double *values, size_t count, size_t columns) {
             for (size_t column = 0; column < columns; column++) {
                 double first = low[column], second = high[column];
                 low[column] = GM_MIN(first, second);
-                high[column] = GM_MAX(second, first);
+                high[column] = GM_MAX(first, second);
             }
         }
 }

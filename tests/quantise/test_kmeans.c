@@ -23,6 +23,8 @@ static double run_program(const problem *task, const gm_program *program) {
     assert_ok(gm_int_kmeans_create(program, gm_isa_best(), &kernel));
     gm_outputs outputs = label_rows(kernel, &task->graph, &task->rows);
     size_t flagged = assert_exact_labels(task, &outputs);
+    gm_rows first = gm_rows_slice(&task->rows, 0, GM_MIN(task->rows.count, 100));
+    assert_matches_reference(program, &task->graph, &first, &outputs);
     free_outputs(&outputs);
     gm_kernel_free(kernel);
     return (double)flagged / (double)task->rows.count;
