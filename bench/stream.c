@@ -28,7 +28,7 @@ static const double TIMEOUT = 10, ROUND_SECONDS = 0.01;
 
 static uint8_t *request, *reply;
 static size_t bytes, write_bytes;
-static gm_stream *stream;
+static gm_duplex *stream;
 static int bare_reader, bare_writer;
 
 static void check(gm_status status) {
@@ -54,18 +54,18 @@ static void simulate(bool is_xdma) {
     gm_header_put(&header, GM_HEAD_OP, GM_WIRE_OP_LOOPBACK);
     gm_header_put(&header, GM_HEAD_BLOCKS, bytes / GM_BLOCK_BYTES - 1);
     memcpy(request, header.words, GM_BLOCK_BYTES);
-    double start = gm_stream_now(stream);
-    check(gm_stream_transfer(stream, request, bytes, reply, bytes, TIMEOUT));
-    printf("%.9g\n", gm_stream_now(stream) - start);
+    double start = gm_duplex_now(stream);
+    check(gm_duplex_transfer(stream, request, bytes, reply, bytes, TIMEOUT));
+    printf("%.9g\n", gm_duplex_now(stream) - start);
     check_reply();
-    gm_stream_close(stream);
+    gm_duplex_close(stream);
 }
 
 static void through_stream(void) {
     size_t done = 0;
     for (; done + write_bytes < bytes; done += write_bytes)
-        check(gm_stream_write(stream, request + done, write_bytes, TIMEOUT));
-    check(gm_stream_transfer(stream, request + done, bytes - done, reply, bytes, TIMEOUT));
+        check(gm_duplex_write(stream, request + done, write_bytes, TIMEOUT));
+    check(gm_duplex_transfer(stream, request + done, bytes - done, reply, bytes, TIMEOUT));
 }
 
 static void *write_bare(void *unused) {
@@ -138,7 +138,7 @@ static void compare_on_pipes(void) {
         double ours = time_round(through_stream);
         printf("%.9g %.9g\n", ours, time_round(through_bare_loop));
     }
-    gm_stream_close(stream);
+    gm_duplex_close(stream);
     close(bare_writer);
     wait(NULL);
 }

@@ -139,12 +139,12 @@ gm_status gm_sim_fifo_open(const gm_board *board, const gm_uri *uri, gm_link **l
         return GM_FAIL(GM_ERROR_USAGE, "link=%.100s is neither xillybus nor xdma", choice);
 
     gm_system *system = NULL;
-    gm_stream *stream = NULL;
+    gm_duplex *stream = NULL;
     GM_TRY(gm_sim_driver_create(is_xdma ? &gm_sim_xdma : &gm_sim_xillybus, board, stall_seed,
                                 &system));
     GM_TRY(is_xdma ? gm_xdma_open(system, "0", &stream)
                    : gm_xillybus_open(system, "read_128,write_128", &stream));
     char name[sizeof(*link)->name];
     snprintf(name, sizeof name, "sim:%s%s", board->name, is_xdma ? "?link=xdma" : "");
-    return gm_stream_link(stream, name, true, link);
+    return gm_duplex_link(stream, name, true, link);
 }

@@ -19,8 +19,8 @@ enum {
 };
 static const double CONNECT_SECONDS = 2, SPIN_SECONDS = 30e-6;
 
-struct gm_stream {
-    gm_stream_device device;
+struct gm_duplex {
+    gm_duplex_device device;
     gm_lane sender, receiver;
     sem_t news;
     uint64_t finished;
@@ -30,7 +30,7 @@ struct gm_stream {
     uint8_t collected[SMALL_BYTES];
 };
 
-gm_status gm_stream_fault(const char *path, int error) {
+gm_status gm_duplex_fault(const char *path, int error) {
     enum {
         OLD_XDMA_TIMEOUT = 512
     };
@@ -63,17 +63,17 @@ gm_status gm_stream_fault(const char *path, int error) {
     return GM_FAIL(GM_ERROR_DEVICE, "%s: %s%s", path, strerror(error), advice);
 }
 
-gm_status gm_stream_open_file(gm_system *system, gm_stream_file *file, int flags) {
+gm_status gm_duplex_open_file(gm_system *system, gm_duplex_file *file, int flags) {
     do
         file->number = system->open(system, file->path, flags);
     while (file->number < 0 && errno == EINTR);
     int error = errno;
-    gm_status status = file->number < 0 ? gm_stream_fault(file->path, error) : GM_OK;
+    gm_status status = file->number < 0 ? gm_duplex_fault(file->path, error) : GM_OK;
     errno = error;
     return status;
 }
 
-static gm_status break_off(gm_stream *stream, gm_status status) {
+static gm_status break_off(gm_duplex *stream, gm_status status) {
     gm_lane_stop(&stream->sender);
     gm_lane_stop(&stream->receiver);
     stream->finished = stream->collected_bytes = 0;
@@ -82,10 +82,10 @@ static gm_status break_off(gm_stream *stream, gm_status status) {
 }
 
 // The reader goes first: the Xillybus shell then drops its input, so the writer has no wait.
-static void disconnect(gm_stream *stream) {
+static void disconnect(gm_duplex *stream) {
     break_off(stream, GM_OK);
-    gm_stream_device *device = &stream->device;
-    gm_stream_file *files[] = {&device->reader, &device->writer, &device->registers};
+    gm_duplex_device *device = &stream->device;
+    gm_duplex_file *files[] = {&device->reader, &device->writer, &device->registers};
     for (size_t index = 0; index < GM_COUNT_OF(files); index++) {
         if (files[index]->number >= 0)
             device->system->close(device->system, files[index]->number);
@@ -93,7 +93,7 @@ static void disconnect(gm_stream *stream) {
     }
 }
 
-gm_status gm_stream_reset(gm_stream *stream, double timeout) {
+gm_status gm_duplex_reset(gm_duplex *stream, double timeout) {
     disconnect(stream);
     stream->is_broken = false;
     gm_status status =
@@ -108,8 +108,8 @@ gm_status gm_stream_reset(gm_stream *stream, double timeout) {
     return status;
 }
 
-gm_status gm_stream_create(const gm_stream_device *device, gm_stream **stream) {
-    gm_stream *made = calloc(1, sizeof *made);
+gm_status gm_duplex_create(const gm_duplex_device *device, gm_duplex **stream) {
+    gm_duplex *made = calloc(1, sizeof *made);
     uint8_t *staging = aligned_alloc(GM_STREAM_PAGE_BYTES, 2 * GM_STAGING_BYTES);
     if (!made || !staging) {
         free(made);
@@ -117,22 +117,22 @@ gm_status gm_stream_create(const gm_stream_device *device, gm_stream **stream) {
         device->system->destroy(device->system);
         return GM_OUT_OF_MEMORY();
     }
-    gm_stream_device *own = &made->device;
+    gm_duplex_device *own = &made->device;
     *own = *device;
     own->reader.number = own->writer.number = own->registers.number = -1;
     sem_init(&made->news, 0, 0);
     made->sender = (gm_lane){own, &own->writer, true, staging, .news = &made->news};
     made->receiver =
         (gm_lane){own, &own->reader, false, staging + GM_STAGING_BYTES, .news = &made->news};
-    gm_status status = gm_stream_reset(made, CONNECT_SECONDS);
+    gm_status status = gm_duplex_reset(made, CONNECT_SECONDS);
     if (status == GM_OK)
         *stream = made;
     else
-        gm_stream_close(made);
+        gm_duplex_close(made);
     return status;
 }
 
-void gm_stream_close(gm_stream *stream) {
+void gm_duplex_close(gm_duplex *stream) {
     if (!stream)
         return;
     disconnect(stream);
@@ -142,9 +142,9 @@ void gm_stream_close(gm_stream *stream) {
     free(stream);
 }
 
-void gm_stream_describe(gm_stream_opener *opener, const char *scheme, const char *target,
+void gm_duplex_describe(gm_duplex_opener *opener, const char *scheme, const char *target,
                         gm_device_info *info) {
-    gm_stream *stream = NULL;
+    gm_duplex *stream = NULL;
     snprintf(info->uri, sizeof info->uri, "%s%s%s", scheme, *target ? ":" : "", target);
     info->usable = opener(gm_linux(), target, &stream) == GM_OK;
     if (info->usable)
@@ -152,10 +152,10 @@ void gm_stream_describe(gm_stream_opener *opener, const char *scheme, const char
                  stream->device.reader.path, stream->device.writer.path);
     else
         snprintf(info->detail, sizeof info->detail, "%s", gm_last_error());
-    gm_stream_close(stream);
+    gm_duplex_close(stream);
 }
 
-double gm_stream_now(gm_stream *stream) {
+double gm_duplex_now(gm_duplex *stream) {
     return stream->device.system->now(stream->device.system);
 }
 
@@ -163,14 +163,14 @@ static bool is_callers(const gm_lane *lane) {
     return lane->done >= lane->delegated;
 }
 
-static gm_status check_sound(const gm_stream *stream) {
+static gm_status check_sound(const gm_duplex *stream) {
     if (stream->is_broken)
         return GM_FAIL(GM_ERROR_DEVICE, "%s has failed, and needs a reset",
                        stream->device.reader.path);
     return GM_OK;
 }
 
-static gm_status start(gm_stream *stream, const gm_exchange *exchange, bool caller_stays) {
+static gm_status start(gm_duplex *stream, const gm_exchange *exchange, bool caller_stays) {
     GM_TRY(check_sound(stream));
     if (exchange->reply.iov_len % stream->device.read_unit)
         return GM_FAIL(GM_ERROR_USAGE, "%s can be read only in multiples of %zu bytes",
@@ -205,13 +205,13 @@ static gm_status start(gm_stream *stream, const gm_exchange *exchange, bool call
     return GM_OK;
 }
 
-gm_status gm_stream_start(gm_stream *stream, const gm_exchange *exchange) {
+gm_status gm_duplex_start(gm_duplex *stream, const gm_exchange *exchange) {
     return start(stream, exchange, false);
 }
 
 // A quick reply comes sooner than a sleeping thread would wake. But a peer that needs this
 // processor cannot answer meanwhile, so each spin in vain doubles the rest before the next.
-static void spin_for_reply(gm_stream *stream) {
+static void spin_for_reply(gm_duplex *stream) {
     gm_lane *lane = &stream->receiver;
     uint64_t job = stream->finished;
     if (stream->device.system->is_model || lane->done > job || lane->delegated > job ||
@@ -221,8 +221,8 @@ static void spin_for_reply(gm_stream *stream) {
         stream->rest_left--;
         return;
     }
-    double deadline = gm_stream_now(stream) + SPIN_SECONDS;
-    while (lane->done == job && gm_stream_now(stream) < deadline)
+    double deadline = gm_duplex_now(stream) + SPIN_SECONDS;
+    while (lane->done == job && gm_duplex_now(stream) < deadline)
         gm_lane_advance(lane);
     bool paid = lane->done > job;
     stream->rest =
@@ -231,7 +231,7 @@ static void spin_for_reply(gm_stream *stream) {
 }
 
 // Either the caller has all the jobs that are left, or the threads have.
-static void wait_for_progress(gm_stream *stream, double now, double deadline) {
+static void wait_for_progress(gm_duplex *stream, double now, double deadline) {
     gm_lane *lanes[] = {&stream->receiver, &stream->sender};
     struct pollfd events[GM_COUNT_OF(lanes)];
     nfds_t count = 0;
@@ -253,7 +253,7 @@ static void wait_for_progress(gm_stream *stream, double now, double deadline) {
     }
 }
 
-gm_status gm_stream_finish(gm_stream *stream, double timeout) {
+gm_status gm_duplex_finish(gm_duplex *stream, double timeout) {
     GM_TRY(check_sound(stream));
     gm_lane *sender = &stream->sender, *receiver = &stream->receiver;
     assert(stream->finished < sender->posted);
@@ -264,8 +264,8 @@ gm_status gm_stream_finish(gm_stream *stream, double timeout) {
     while (sender->done <= stream->finished || receiver->done <= stream->finished) {
         const gm_lane *failed = receiver->error ? receiver : sender;
         if (failed->error)
-            return break_off(stream, gm_stream_fault(failed->file->path, failed->error));
-        double now = gm_stream_now(stream);
+            return break_off(stream, gm_duplex_fault(failed->file->path, failed->error));
+        double now = gm_duplex_now(stream);
         if (deadline < 0)
             deadline = now + timeout;
         else if (now >= deadline)
@@ -282,7 +282,7 @@ gm_status gm_stream_finish(gm_stream *stream, double timeout) {
 
 // Sends what has collected, then `data`, then the padding. What does not fill a word stays
 // collected.
-static gm_status run(gm_stream *stream, struct iovec data, size_t padding, gm_exchange exchange,
+static gm_status run(gm_duplex *stream, struct iovec data, size_t padding, gm_exchange exchange,
                      double timeout) {
     static const uint8_t zeros[MOST_WORD_BYTES];
     size_t kept = (stream->collected_bytes + data.iov_len + padding) % stream->device.word_bytes;
@@ -295,7 +295,7 @@ static gm_status run(gm_stream *stream, struct iovec data, size_t padding, gm_ex
         if (parts[part].iov_len)
             parts[exchange.part_count++] = parts[part];
     GM_TRY(start(stream, &exchange, true));
-    GM_TRY(gm_stream_finish(stream, timeout));
+    GM_TRY(gm_duplex_finish(stream, timeout));
     memmove(stream->collected, stream->collected + stream->collected_bytes - kept_old, kept_old);
     if (kept_new)
         memcpy(stream->collected + kept_old, (uint8_t *)data.iov_base + data.iov_len - kept_new,
@@ -304,7 +304,7 @@ static gm_status run(gm_stream *stream, struct iovec data, size_t padding, gm_ex
     return GM_OK;
 }
 
-gm_status gm_stream_write(gm_stream *stream, const void *data, size_t bytes, double timeout) {
+gm_status gm_duplex_write(gm_duplex *stream, const void *data, size_t bytes, double timeout) {
     if (stream->is_broken || bytes > SMALL_BYTES - stream->collected_bytes)
         return run(stream, (struct iovec){(void *)data, bytes}, 0, (gm_exchange){0}, timeout);
     if (bytes)
@@ -313,7 +313,7 @@ gm_status gm_stream_write(gm_stream *stream, const void *data, size_t bytes, dou
     return GM_OK;
 }
 
-gm_status gm_stream_transfer(gm_stream *stream, const void *data, size_t bytes, void *reply,
+gm_status gm_duplex_transfer(gm_duplex *stream, const void *data, size_t bytes, void *reply,
                              size_t reply_bytes, double timeout) {
     size_t total = stream->collected_bytes + bytes;
     return run(stream, (struct iovec){(void *)data, bytes},
@@ -321,11 +321,11 @@ gm_status gm_stream_transfer(gm_stream *stream, const void *data, size_t bytes, 
                (gm_exchange){.flushes = true, .reply = {reply, reply_bytes}}, timeout);
 }
 
-gm_status gm_stream_flush(gm_stream *stream, double timeout) {
-    return gm_stream_transfer(stream, NULL, 0, NULL, 0, timeout);
+gm_status gm_duplex_flush(gm_duplex *stream, double timeout) {
+    return gm_duplex_transfer(stream, NULL, 0, NULL, 0, timeout);
 }
 
-gm_status gm_stream_read(gm_stream *stream, void *data, size_t bytes, double timeout) {
+gm_status gm_duplex_read(gm_duplex *stream, void *data, size_t bytes, double timeout) {
     return run(stream, (struct iovec){0}, 0, (gm_exchange){.flushes = true, .reply = {data, bytes}},
                timeout);
 }

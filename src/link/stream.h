@@ -12,24 +12,24 @@
 
 #define GM_STREAM_PAGE_BYTES 4096
 
-typedef struct gm_stream gm_stream;
+typedef struct gm_duplex gm_duplex;
 
 // Each takes over the system, also where it fails. `target` is what follows the colon in the URI.
-typedef gm_status gm_stream_opener(gm_system *system, const char *target, gm_stream **stream);
-gm_stream_opener gm_xillybus_open, gm_xdma_open;
-void gm_stream_close(gm_stream *stream);
+typedef gm_status gm_duplex_opener(gm_system *system, const char *target, gm_duplex **stream);
+gm_duplex_opener gm_xillybus_open, gm_xdma_open;
+void gm_duplex_close(gm_duplex *stream);
 
 // Drops all that is under way, and resets the kernel.
-gm_status gm_stream_reset(gm_stream *stream, double timeout);
-double gm_stream_now(gm_stream *stream);
+gm_status gm_duplex_reset(gm_duplex *stream, double timeout);
+double gm_duplex_now(gm_duplex *stream);
 
 // Small writes collect, and may wait for a flush or a read. A flush pads the last word with zeros.
-gm_status gm_stream_write(gm_stream *stream, const void *data, size_t bytes, double timeout);
-gm_status gm_stream_flush(gm_stream *stream, double timeout);
+gm_status gm_duplex_write(gm_duplex *stream, const void *data, size_t bytes, double timeout);
+gm_status gm_duplex_flush(gm_duplex *stream, double timeout);
 // Reads exactly `bytes`, and meanwhile sends the whole words that have collected.
-gm_status gm_stream_read(gm_stream *stream, void *data, size_t bytes, double timeout);
+gm_status gm_duplex_read(gm_duplex *stream, void *data, size_t bytes, double timeout);
 // A write, a flush and a read, with both directions running together.
-gm_status gm_stream_transfer(gm_stream *stream, const void *data, size_t bytes, void *reply,
+gm_status gm_duplex_transfer(gm_duplex *stream, const void *data, size_t bytes, void *reply,
                              size_t reply_bytes, double timeout);
 
 typedef struct gm_exchange {
@@ -42,24 +42,24 @@ typedef struct gm_exchange {
 
 // The same in two steps, between which data keeps moving. GM_LINK_DEPTH exchanges may be under way,
 // but not beside the calls above; `finish` waits for the oldest, whose parts must live until then.
-gm_status gm_stream_start(gm_stream *stream, const gm_exchange *exchange);
-gm_status gm_stream_finish(gm_stream *stream, double timeout);
+gm_status gm_duplex_start(gm_duplex *stream, const gm_exchange *exchange);
+gm_status gm_duplex_finish(gm_duplex *stream, double timeout);
 
 // Takes over the stream, also where it fails.
-gm_status gm_stream_link(gm_stream *stream, const char *name, bool is_simulated, gm_link **link);
+gm_status gm_duplex_link(gm_duplex *stream, const char *name, bool is_simulated, gm_link **link);
 
 // ---- For drivers --------------------------------------------------------------------------------
 
-typedef struct gm_stream_file {
+typedef struct gm_duplex_file {
     char path[PATH_MAX];
     int number;  // -1 while it is closed
     bool sleeps; // a call may wait for the card, so only a thread that can be cancelled makes it
-} gm_stream_file;
+} gm_duplex_file;
 
-typedef struct gm_stream_device gm_stream_device;
-struct gm_stream_device {
+typedef struct gm_duplex_device gm_duplex_device;
+struct gm_duplex_device {
     gm_system *system;
-    gm_stream_file reader, writer, registers;
+    gm_duplex_file reader, writer, registers;
     size_t word_bytes;
     size_t read_unit;       // a read's size and address are multiples of this
     size_t even_read_bytes; // where not 0, the size of each read of a reply but the first
@@ -68,18 +68,18 @@ struct gm_stream_device {
     const char *check;      // what to look at when it does not answer
 
     // Opens the files and leaves both directions empty. It may use the stream for that.
-    gm_status (*connect)(gm_stream_device *device, gm_stream *stream, double timeout);
+    gm_status (*connect)(gm_duplex_device *device, gm_duplex *stream, double timeout);
 };
 
 // Takes over the device's system, also where it fails, and connects.
-gm_status gm_stream_create(const gm_stream_device *device, gm_stream **stream);
+gm_status gm_duplex_create(const gm_duplex_device *device, gm_duplex **stream);
 // Leaves errno as `open` did.
-gm_status gm_stream_open_file(gm_system *system, gm_stream_file *file, int flags);
+gm_status gm_duplex_open_file(gm_system *system, gm_duplex_file *file, int flags);
 // The message for a system call on `path` that failed with `error`.
-gm_status gm_stream_fault(const char *path, int error);
+gm_status gm_duplex_fault(const char *path, int error);
 
 // What a gm_link_kind does, for one target on Linux.
-gm_status gm_stream_link_open(gm_stream_opener *opener, const char *scheme, const gm_uri *uri,
+gm_status gm_duplex_link_open(gm_duplex_opener *opener, const char *scheme, const gm_uri *uri,
                               gm_link **link);
-void gm_stream_describe(gm_stream_opener *opener, const char *scheme, const char *target,
+void gm_duplex_describe(gm_duplex_opener *opener, const char *scheme, const char *target,
                         gm_device_info *info);

@@ -65,7 +65,7 @@ static int send_parts(gm_lane *lane, gm_exchange *job) {
 
 // It never asks for more than is due, as Xillybus would wait 10 ms for the rest.
 static int receive_reply(gm_lane *lane, gm_exchange *job) {
-    const gm_stream_device *device = lane->device;
+    const gm_duplex_device *device = lane->device;
     while (job->reply.iov_len) {
         bool bounces = (uintptr_t)job->reply.iov_base % device->read_unit;
         size_t bytes = GM_MIN(job->reply.iov_len, bounces ? GM_STAGING_BYTES : GM_MOST_CALL_BYTES);

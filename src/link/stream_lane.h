@@ -16,8 +16,8 @@
 #define GM_MOST_CALL_BYTES ((size_t)2047 * GM_STREAM_PAGE_BYTES)
 
 typedef struct gm_lane {
-    const gm_stream_device *device;
-    const gm_stream_file *file;
+    const gm_duplex_device *device;
+    const gm_duplex_file *file;
     bool sends;
     uint8_t *staging;
     sem_t *news; // posted when the thread has ended a job

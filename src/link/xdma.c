@@ -18,14 +18,14 @@ enum {
     READ_UNIT = 64, // of a C2H descriptor
 };
 
-static gm_status identify(gm_stream_device *device) {
+static gm_status identify(gm_duplex_device *device) {
     gm_system *system = device->system;
-    const gm_stream_file *file = &device->registers;
+    const gm_duplex_file *file = &device->registers;
     uint32_t identity = 0;
     if (system->pread(system, file->number, &identity, 4, GM_XDMA_IDENTITY_ADDRESS) < 0)
-        return gm_stream_fault(file->path, errno);
+        return gm_duplex_fault(file->path, errno);
     if (identity == UINT32_MAX) // what a read gives where the link is down
-        return gm_stream_fault(file->path, EIO);
+        return gm_duplex_fault(file->path, EIO);
     uint32_t bytes = identity - GM_XDMA_IDENTITY;
     if (bytes != 8 && bytes != 16 && bytes != 32 && bytes != 64)
         return GM_FAIL(GM_ERROR_DEVICE, "%s is not a Gatemill shell; load its bitstream",
@@ -35,27 +35,27 @@ static gm_status identify(gm_stream_device *device) {
 }
 
 // The marker has tlast, so it is the end of some read. One page is one descriptor, and has no gaps.
-static gm_status discard_until_marker(gm_stream *stream, uint32_t nonce, double timeout) {
+static gm_status discard_until_marker(gm_duplex *stream, uint32_t nonce, double timeout) {
     _Alignas(GM_STREAM_PAGE_BYTES) uint8_t stale[GM_STREAM_PAGE_BYTES];
     const uint32_t marker[] = {nonce, ~nonce};
-    double deadline = gm_stream_now(stream) + timeout;
+    double deadline = gm_duplex_now(stream) + timeout;
     do {
         size_t bytes = 0;
-        GM_TRY(gm_stream_start(
+        GM_TRY(gm_duplex_start(
             stream, &(gm_exchange){.reply = {stale, sizeof stale}, .reply_bytes = &bytes}));
-        GM_TRY(gm_stream_finish(stream, timeout));
+        GM_TRY(gm_duplex_finish(stream, timeout));
         if (bytes >= sizeof marker && !memcmp(stale + bytes - sizeof marker, marker, sizeof marker))
             return GM_OK;
-    } while (gm_stream_now(stream) < deadline);
+    } while (gm_duplex_now(stream) < deadline);
     return GM_FAIL(GM_ERROR_DEVICE, "the card keeps sending after a reset; load its bitstream");
 }
 
-static gm_status connect_card(gm_stream_device *device, gm_stream *stream, double timeout) {
+static gm_status connect_card(gm_duplex_device *device, gm_duplex *stream, double timeout) {
     gm_system *system = device->system;
     // Only C2H is exclusive, so it goes first. O_TRUNC lets tlast end a read.
-    GM_TRY(gm_stream_open_file(system, &device->reader, O_RDONLY | O_TRUNC));
-    GM_TRY(gm_stream_open_file(system, &device->writer, O_WRONLY));
-    if (gm_stream_open_file(system, &device->registers, O_RDWR) != GM_OK) {
+    GM_TRY(gm_duplex_open_file(system, &device->reader, O_RDONLY | O_TRUNC));
+    GM_TRY(gm_duplex_open_file(system, &device->writer, O_WRONLY));
+    if (gm_duplex_open_file(system, &device->registers, O_RDWR) != GM_OK) {
         gm_prefix_error("the card's AXI-Lite registers");
         return GM_ERROR_DEVICE;
     }
@@ -63,11 +63,11 @@ static gm_status connect_card(gm_stream_device *device, gm_stream *stream, doubl
     uint64_t seed = (uint64_t)(gm_now() * 1e9);
     uint32_t nonce = (uint32_t)gm_random_next(&seed);
     if (system->pwrite(system, device->registers.number, &nonce, 4, GM_XDMA_RESET_ADDRESS) < 0)
-        return gm_stream_fault(device->registers.path, errno);
+        return gm_duplex_fault(device->registers.path, errno);
     return discard_until_marker(stream, nonce, timeout);
 }
 
-gm_status gm_xdma_open(gm_system *system, const char *target, gm_stream **stream) {
+gm_status gm_xdma_open(gm_system *system, const char *target, gm_duplex **stream) {
     char *end = NULL;
     long card = strtol(target, &end, 10);
     if (*end || card < 0 || card >= MOST_CARDS) {
@@ -75,7 +75,7 @@ gm_status gm_xdma_open(gm_system *system, const char *target, gm_stream **stream
         return GM_FAIL(GM_ERROR_USAGE, "give the card's number, from 0 to %d, as in xdma:0",
                        MOST_CARDS - 1);
     }
-    gm_stream_device device = {.system = system,
+    gm_duplex_device device = {.system = system,
                                .reader.sleeps = true,
                                .writer.sleeps = true,
                                .read_unit = READ_UNIT,
@@ -85,11 +85,11 @@ gm_status gm_xdma_open(gm_system *system, const char *target, gm_stream **stream
     snprintf(device.reader.path, PATH_MAX, "/dev/xdma%ld_c2h_0", card);
     snprintf(device.writer.path, PATH_MAX, "/dev/xdma%ld_h2c_0", card);
     snprintf(device.registers.path, PATH_MAX, "/dev/xdma%ld_user", card);
-    return gm_stream_create(&device, stream);
+    return gm_duplex_create(&device, stream);
 }
 
 static gm_status open_link(const gm_uri *uri, gm_link **link) {
-    return gm_stream_link_open(gm_xdma_open, "xdma", uri, link);
+    return gm_duplex_link_open(gm_xdma_open, "xdma", uri, link);
 }
 
 static size_t list(gm_device_info *devices, size_t capacity) {
@@ -100,10 +100,10 @@ static size_t list(gm_device_info *devices, size_t capacity) {
         snprintf(path, sizeof path, "/dev/xdma%d_control", card);
         snprintf(target, sizeof target, "%d", card);
         if (stat(path, &status) == 0 && count++ < capacity)
-            gm_stream_describe(gm_xdma_open, "xdma", target, &devices[count - 1]);
+            gm_duplex_describe(gm_xdma_open, "xdma", target, &devices[count - 1]);
     }
     if (!count && capacity)
-        gm_stream_describe(gm_xdma_open, "xdma", "", devices);
+        gm_duplex_describe(gm_xdma_open, "xdma", "", devices);
     return GM_MAX(count, 1);
 }
 

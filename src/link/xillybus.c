@@ -26,25 +26,25 @@ enum {
 };
 
 // The shell is in reset while either file is closed, and the driver empties its buffers at `open`.
-static gm_status connect_card(gm_stream_device *device, gm_stream *stream, double timeout) {
+static gm_status connect_card(gm_duplex_device *device, gm_duplex *stream, double timeout) {
     (void)stream, (void)timeout;
     // Even with O_NONBLOCK, a read waits with no limit for data that the card has announced.
     device->reader.sleeps = true;
-    GM_TRY(gm_stream_open_file(device->system, &device->reader, O_RDONLY));
-    gm_status status = gm_stream_open_file(device->system, &device->writer, O_WRONLY | O_NONBLOCK);
+    GM_TRY(gm_duplex_open_file(device->system, &device->reader, O_RDONLY));
+    gm_status status = gm_duplex_open_file(device->system, &device->writer, O_WRONLY | O_NONBLOCK);
     device->writer.sleeps = status != GM_OK && errno == ENODEV;
-    return device->writer.sleeps ? gm_stream_open_file(device->system, &device->writer, O_WRONLY)
+    return device->writer.sleeps ? gm_duplex_open_file(device->system, &device->writer, O_WRONLY)
                                  : status;
 }
 
 // Discards what an earlier user left unread, and waits for the program at the other end.
-static gm_status empty_pipe(gm_system *system, const gm_stream_file *file, double timeout) {
+static gm_status empty_pipe(gm_system *system, const gm_duplex_file *file, double timeout) {
     uint8_t stale[4096];
     ssize_t count = 0;
     for (double deadline = system->now(system) + timeout; system->now(system) < deadline;) {
         count = system->read(system, file->number, stale, sizeof stale);
         if (count < 0)
-            return errno == EAGAIN ? GM_OK : gm_stream_fault(file->path, errno);
+            return errno == EAGAIN ? GM_OK : gm_duplex_fault(file->path, errno);
         if (!count)
             system->poll(system, NULL, 0, 1e-3);
     }
@@ -53,13 +53,13 @@ static gm_status empty_pipe(gm_system *system, const gm_stream_file *file, doubl
                          : "has no writer; start the program at its other end first");
 }
 
-static gm_status connect_pipes(gm_stream_device *device, gm_stream *stream, double timeout) {
+static gm_status connect_pipes(gm_duplex_device *device, gm_duplex *stream, double timeout) {
     (void)stream;
-    GM_TRY(gm_stream_open_file(device->system, &device->reader, O_RDONLY | O_NONBLOCK));
+    GM_TRY(gm_duplex_open_file(device->system, &device->reader, O_RDONLY | O_NONBLOCK));
     if (flock(device->reader.number, LOCK_EX | LOCK_NB) != 0)
-        return gm_stream_fault(device->reader.path, EBUSY);
+        return gm_duplex_fault(device->reader.path, EBUSY);
     // A pipe that we could read too never raises SIGPIPE. The other one shows when the peer goes.
-    GM_TRY(gm_stream_open_file(device->system, &device->writer, O_RDWR | O_NONBLOCK));
+    GM_TRY(gm_duplex_open_file(device->system, &device->writer, O_RDWR | O_NONBLOCK));
     fcntl(device->reader.number, F_SETPIPE_SZ, PIPE_BYTES);
     fcntl(device->writer.number, F_SETPIPE_SZ, PIPE_BYTES);
     return empty_pipe(device->system, &device->reader, timeout);
@@ -96,7 +96,7 @@ static size_t find_pairs(char pairs[MOST_PAIRS][PAIR_BYTES]) {
 }
 
 // A name is a path, or a file in /dev with or without its "xillybus_".
-static gm_status find_file(gm_system *system, const char *name, int length, gm_stream_file *file,
+static gm_status find_file(gm_system *system, const char *name, int length, gm_duplex_file *file,
                            struct stat *status) {
     static const char *const prefixes[] = {"/dev/xillybus_", "/dev/", ""};
     size_t prefix = memchr(name, '/', (size_t)length) ? GM_COUNT_OF(prefixes) - 1 : 0;
@@ -105,10 +105,10 @@ static gm_status find_file(gm_system *system, const char *name, int length, gm_s
         if (system->stat(system, file->path, status) == 0)
             return GM_OK;
     }
-    return gm_stream_fault(file->path, errno);
+    return gm_duplex_fault(file->path, errno);
 }
 
-static gm_status find_device(const char *target, gm_stream_device *device) {
+static gm_status find_device(const char *target, gm_duplex_device *device) {
     char pairs[MOST_PAIRS][PAIR_BYTES];
     if (!*target && !find_pairs(pairs))
         return GM_FAIL(GM_ERROR_DEVICE,
@@ -141,17 +141,17 @@ static gm_status find_device(const char *target, gm_stream_device *device) {
     return GM_OK;
 }
 
-gm_status gm_xillybus_open(gm_system *system, const char *target, gm_stream **stream) {
-    gm_stream_device device = {.system = system, .read_unit = 1};
+gm_status gm_xillybus_open(gm_system *system, const char *target, gm_duplex **stream) {
+    gm_duplex_device device = {.system = system, .read_unit = 1};
     gm_status status = find_device(target, &device);
     if (status == GM_OK)
-        return gm_stream_create(&device, stream);
+        return gm_duplex_create(&device, stream);
     system->destroy(system);
     return status;
 }
 
 static gm_status open_link(const gm_uri *uri, gm_link **link) {
-    return gm_stream_link_open(gm_xillybus_open, "xillybus", uri, link);
+    return gm_duplex_link_open(gm_xillybus_open, "xillybus", uri, link);
 }
 
 static size_t list(gm_device_info *devices, size_t capacity) {
@@ -159,7 +159,7 @@ static size_t list(gm_device_info *devices, size_t capacity) {
     size_t count = find_pairs(pairs);
     count = GM_MAX(count, 1);
     for (size_t index = 0; index < GM_MIN(count, capacity); index++)
-        gm_stream_describe(gm_xillybus_open, "xillybus", pairs[index], &devices[index]);
+        gm_duplex_describe(gm_xillybus_open, "xillybus", pairs[index], &devices[index]);
     return count;
 }
 

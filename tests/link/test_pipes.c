@@ -16,7 +16,7 @@ static int peer_reader, peer_writer;
 static pthread_t echo_thread;
 static gm_system counted;
 static atomic_size_t write_calls;
-static gm_stream *stream;
+static gm_duplex *stream;
 
 static ssize_t counted_write(gm_system *system, int file, const void *data, size_t bytes) {
     write_calls++;
@@ -38,7 +38,7 @@ static void start_echo(void) {
 
 // The echo ends when the stream closes.
 static void end_echo(void) {
-    gm_stream_close(stream);
+    gm_duplex_close(stream);
     stream = NULL;
     pthread_join(echo_thread, NULL);
 }
@@ -54,7 +54,7 @@ static int open_pipes(void **state) {
 
 static int close_pipes(void **state) {
     (void)state;
-    gm_stream_close(stream);
+    gm_duplex_close(stream);
     close(peer_reader);
     close(peer_writer);
     return unlink(up) | unlink(down);
@@ -62,7 +62,7 @@ static int close_pipes(void **state) {
 
 static void assert_echoes(size_t bytes) {
     uint8_t *data = make_random_bytes(bytes), *reply = must_alloc(bytes, 1);
-    assert_ok(gm_stream_transfer(stream, data, bytes, reply, bytes, PATIENCE));
+    assert_ok(gm_duplex_transfer(stream, data, bytes, reply, bytes, PATIENCE));
     assert_int_equal(memcmp(reply, data, bytes), 0);
     free(data);
     free(reply);
@@ -87,10 +87,10 @@ static void small_writes_are_coalesced(void **state) {
     start_echo();
     write_calls = 0;
     for (uint64_t value = 0; value < WRITES; value++)
-        assert_ok(gm_stream_write(stream, &value, sizeof value, PATIENCE));
+        assert_ok(gm_duplex_write(stream, &value, sizeof value, PATIENCE));
     assert_int_equal(write_calls, 0);
     uint64_t values[WRITES];
-    assert_ok(gm_stream_read(stream, values, sizeof values, PATIENCE));
+    assert_ok(gm_duplex_read(stream, values, sizeof values, PATIENCE));
     assert_int_equal(write_calls, 1);
     for (uint64_t value = 0; value < WRITES; value++)
         assert_int_equal(values[value], value);
@@ -112,7 +112,7 @@ static void overlapping_exchanges_keep_their_order(void **state) {
         size_t slot = turn % GM_LINK_DEPTH;
         uint8_t *reply = replies + slot * MOST_BYTES;
         if (turn >= GM_LINK_DEPTH) {
-            assert_ok(gm_stream_finish(stream, PATIENCE));
+            assert_ok(gm_duplex_finish(stream, PATIENCE));
             assert_int_equal(memcmp(reply, data, sizes[slot]), 0);
             memset(reply, 0, sizes[slot]);
         }
@@ -122,7 +122,7 @@ static void overlapping_exchanges_keep_their_order(void **state) {
         size_t first = (size_t)random_between(0, (int64_t)sizes[slot]);
         parts[slot][0] = (struct iovec){data, first};
         parts[slot][1] = (struct iovec){data + first, sizes[slot] - first};
-        assert_ok(gm_stream_start(
+        assert_ok(gm_duplex_start(
             stream, &(gm_exchange){parts[slot], 2, true, {reply, sizes[slot]}, NULL}));
     }
     end_echo();
@@ -136,11 +136,11 @@ static void a_silent_peer_times_out_until_a_reset(void **state) {
     // The caller waits for the small one, and a thread for the large one.
     for (int is_large = 0; is_large < 2; is_large++) {
         assert_ok(
-            gm_stream_start(stream, &(gm_exchange){.reply = {reply, is_large ? sizeof reply : 1}}));
-        assert_fails(gm_stream_finish(stream, 0.02), GM_ERROR_TIMEOUT, "other end");
-        assert_fails(gm_stream_write(stream, reply, 1, PATIENCE), GM_ERROR_DEVICE, "needs a reset");
+            gm_duplex_start(stream, &(gm_exchange){.reply = {reply, is_large ? sizeof reply : 1}}));
+        assert_fails(gm_duplex_finish(stream, 0.02), GM_ERROR_TIMEOUT, "other end");
+        assert_fails(gm_duplex_write(stream, reply, 1, PATIENCE), GM_ERROR_DEVICE, "needs a reset");
         assert_int_equal(write(peer_writer, "too late", 8), 8);
-        assert_ok(gm_stream_reset(stream, PATIENCE));
+        assert_ok(gm_duplex_reset(stream, PATIENCE));
     }
     start_echo();
     assert_echoes(100);
@@ -153,9 +153,9 @@ static void a_peer_that_leaves_is_an_error_and_no_signal(void **state) {
     close(peer_reader);
     close(peer_writer);
     peer_reader = peer_writer = -1;
-    assert_fails(gm_stream_transfer(stream, &byte, 1, &byte, 1, PATIENCE), GM_ERROR_DEVICE,
+    assert_fails(gm_duplex_transfer(stream, &byte, 1, &byte, 1, PATIENCE), GM_ERROR_DEVICE,
                  "closed at its other end");
-    assert_fails(gm_stream_reset(stream, 0.02), GM_ERROR_DEVICE, "has no writer");
+    assert_fails(gm_duplex_reset(stream, 0.02), GM_ERROR_DEVICE, "has no writer");
 }
 
 static void a_peer_that_is_no_engine_is_refused(void **state) {
@@ -166,7 +166,7 @@ static void a_peer_that_is_no_engine_is_refused(void **state) {
     assert_fails(gm_device_open(uri, &device), GM_ERROR_DEVICE, "is in use");
     int keeps_echo_alive = open(down, O_WRONLY);
     start_echo();
-    gm_stream_close(stream);
+    gm_duplex_close(stream);
     stream = NULL;
     assert_fails(gm_device_open(uri, &device), GM_ERROR_DEVICE, "speaks protocol 0");
     close(keeps_echo_alive);

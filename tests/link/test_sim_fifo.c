@@ -115,13 +115,13 @@ static int remove_card(void **state) {
     return 0;
 }
 
-static gm_status open_stream(gm_stream **stream) {
+static gm_status open_stream(gm_duplex **stream) {
     return is_xdma ? gm_xdma_open(&host, "", stream)
                    : gm_xillybus_open(&host, "read_128,/dev/xillybus_write_128", stream);
 }
 
-static gm_stream *must_open_stream(void) {
-    gm_stream *stream = NULL;
+static gm_duplex *must_open_stream(void) {
+    gm_duplex *stream = NULL;
     assert_ok(open_stream(&stream));
     return stream;
 }
@@ -129,7 +129,7 @@ static gm_stream *must_open_stream(void) {
 static gm_status open_device(gm_device *device) {
     gm_link *link = NULL;
     *device = (gm_device){.name = "card", .backend = &gm_engine_backend};
-    assert_ok(gm_stream_link(must_open_stream(), "card", !blocks, &link));
+    assert_ok(gm_duplex_link(must_open_stream(), "card", !blocks, &link));
     return gm_engine_open(link, &device->engine);
 }
 
@@ -142,32 +142,32 @@ static void assert_next_open_works(void) {
 
 static void packets_of_any_size_and_address_come_back(void **state) {
     (void)state;
-    gm_stream *stream = must_open_stream();
+    gm_duplex *stream = must_open_stream();
     assert_loops_back(stream, 64);
     assert_loops_back(stream, 128 << 10);
     size_t bytes = 300032;
     uint8_t *packet = make_loopback(bytes), *reply = must_alloc(bytes + 1, 1);
-    assert_ok(gm_stream_write(stream, packet, 13, PATIENCE));
-    assert_ok(gm_stream_transfer(stream, packet + 13, bytes - 13, reply + 1, bytes, PATIENCE));
+    assert_ok(gm_duplex_write(stream, packet, 13, PATIENCE));
+    assert_ok(gm_duplex_transfer(stream, packet + 13, bytes - 13, reply + 1, bytes, PATIENCE));
     assert_int_equal(memcmp(reply + 1, packet, bytes), 0);
     free(packet);
     free(reply);
-    gm_stream_close(stream);
+    gm_duplex_close(stream);
 }
 
 static void a_read_sends_whole_words_and_a_flush_pads_the_rest(void **state) {
     (void)state;
-    gm_stream *stream = must_open_stream();
+    gm_duplex *stream = must_open_stream();
     uint8_t *packet = make_loopback(192), reply[192];
-    assert_ok(gm_stream_write(stream, packet, 133, PATIENCE));
-    assert_ok(gm_stream_read(stream, reply, 64, PATIENCE));
-    assert_ok(gm_stream_write(stream, packet + 133, 50, PATIENCE));
-    assert_ok(gm_stream_flush(stream, PATIENCE));
-    assert_ok(gm_stream_read(stream, reply + 64, 128, PATIENCE));
+    assert_ok(gm_duplex_write(stream, packet, 133, PATIENCE));
+    assert_ok(gm_duplex_read(stream, reply, 64, PATIENCE));
+    assert_ok(gm_duplex_write(stream, packet + 133, 50, PATIENCE));
+    assert_ok(gm_duplex_flush(stream, PATIENCE));
+    assert_ok(gm_duplex_read(stream, reply + 64, 128, PATIENCE));
     memset(packet + 183, 0, 9);
     assert_memory_equal(reply, packet, sizeof reply);
     free(packet);
-    gm_stream_close(stream);
+    gm_duplex_close(stream);
 }
 
 // As a synchronous Xillybus stream does.
@@ -180,13 +180,13 @@ static void a_writer_may_refuse_not_to_block(void **state) {
 
 static void a_missing_or_busy_card_is_named(void **state) {
     (void)state;
-    gm_stream *stream = must_open_stream(), *second = NULL;
+    gm_duplex *stream = must_open_stream(), *second = NULL;
     assert_fails(open_stream(&second), GM_ERROR_DEVICE, "is in use");
     assert_fails(gm_xdma_open(&host, "1", &second), GM_ERROR_DEVICE, "/dev/xdma1_c2h_0: No such");
     assert_fails(gm_xillybus_open(&host, "/dev/xillybus_read_8,write_8", &second), GM_ERROR_DEVICE,
                  "driver is loaded");
     assert_loops_back(stream, 128);
-    gm_stream_close(stream);
+    gm_duplex_close(stream);
     assert_next_open_works();
 }
 
@@ -215,12 +215,12 @@ static void a_card_that_stops_times_out_and_recovers(void **state) {
 
 static void a_long_timeout_is_not_simulated_to_its_end(void **state) {
     (void)state;
-    gm_stream *stream = must_open_stream();
+    gm_duplex *stream = must_open_stream();
     uint8_t reply[64];
     inject_fault(&driver->card, CARD_FROZEN);
-    assert_fails(gm_stream_read(stream, reply, sizeof reply, 3600), GM_ERROR_TIMEOUT,
+    assert_fails(gm_duplex_read(stream, reply, sizeof reply, 3600), GM_ERROR_TIMEOUT,
                  "3600 simulated seconds");
-    gm_stream_close(stream);
+    gm_duplex_close(stream);
 }
 
 static void a_failed_call_is_reported_and_the_device_goes_on(void **state) {
@@ -239,19 +239,19 @@ static void a_failed_call_is_reported_and_the_device_goes_on(void **state) {
 
 static void signals_disturb_nothing(void **state) {
     (void)state;
-    gm_stream *stream = must_open_stream();
+    gm_duplex *stream = must_open_stream();
     start_signals();
     assert_loops_back(stream, 200000);
     assert_true(end_signals() > 0);
-    gm_stream_close(stream);
+    gm_duplex_close(stream);
 }
 
 // Closing a stream only closes its files, as the end of a process does.
 static void stale_words_never_reach_the_next_user(void **state) {
     (void)state;
-    gm_stream *stream = must_open_stream();
+    gm_duplex *stream = must_open_stream();
     leave_stale_words(stream);
-    gm_stream_close(stream);
+    gm_duplex_close(stream);
     assert_next_open_works();
 }
 
@@ -276,17 +276,17 @@ static double bare_round_trip(bool flushes, size_t read_bytes) {
 
 static void only_careless_calls_meet_xillybus_timers(void **state) {
     (void)state;
-    gm_stream *stream = NULL;
+    gm_duplex *stream = NULL;
     assert_fails(gm_xillybus_open(&host, "write_128,read_128", &stream), GM_ERROR_DEVICE,
                  "the file to read first");
     stream = must_open_stream();
     assert_in_range(1e6 * bare_round_trip(true, 64), 100, 102);
     assert_in_range(1e6 * bare_round_trip(false, 64), 10000, 10300);
     assert_in_range(1e6 * bare_round_trip(true, 128), 10000, 10200);
-    double start = gm_stream_now(stream);
+    double start = gm_duplex_now(stream);
     assert_loops_back(stream, 64);
-    assert_in_range(1e6 * (gm_stream_now(stream) - start), 100, 102);
-    gm_stream_close(stream);
+    assert_in_range(1e6 * (gm_duplex_now(stream) - start), 100, 102);
+    gm_duplex_close(stream);
 }
 
 static void bad_names_are_refused(void **state) {

@@ -44,8 +44,8 @@ static void assert_listed(const char *uri, bool usable, const char *words) {
     assert_int_equal(devices[index].usable, usable);
 }
 
-static gm_stream *open_stream(void) {
-    gm_stream *stream = NULL;
+static gm_duplex *open_stream(void) {
+    gm_duplex *stream = NULL;
     assert_ok(gm_xillybus_open(gm_linux(), "", &stream));
     return stream;
 }
@@ -74,7 +74,7 @@ static void a_card_is_missing_until_its_driver_is_loaded(void **state) {
 
 static void a_busy_or_forbidden_card_is_left_alone(void **state) {
     (void)state;
-    gm_stream *stream = open_stream();
+    gm_duplex *stream = open_stream();
     gm_device *device = NULL;
     assert_fails(gm_device_open("xillybus", &device), GM_ERROR_DEVICE, "is in use");
     assert_listed("xillybus:read_128,write_128", false, "is in use");
@@ -82,7 +82,7 @@ static void a_busy_or_forbidden_card_is_left_alone(void **state) {
     assert_listed("xillybus:read_128,write_128", false, "udev rule");
     assert_int_equal(seteuid(0), 0);
     assert_loops_back(stream, 128);
-    gm_stream_close(stream);
+    gm_duplex_close(stream);
 }
 
 // No clock decides this. The card has the request before the call returns, so the write's timer
@@ -90,15 +90,15 @@ static void a_busy_or_forbidden_card_is_left_alone(void **state) {
 static void small_requests_never_meet_the_timers(void **state) {
     (void)state;
     inject(CORE_IGNORES_TIMER);
-    gm_stream *stream = open_stream();
+    gm_duplex *stream = open_stream();
     for (int request = 0; request < REQUESTS; request++) {
         uint8_t reply[4096];
         size_t bytes = 64 * (size_t)random_between(1, sizeof reply / 64);
         struct iovec part = {make_loopback(bytes), bytes};
         uint32_t before = bytes_offered();
-        assert_ok(gm_stream_start(stream, &(gm_exchange){&part, 1, true, {reply, bytes}, NULL}));
+        assert_ok(gm_duplex_start(stream, &(gm_exchange){&part, 1, true, {reply, bytes}, NULL}));
         assert_int_equal(bytes_offered() - before, bytes);
-        assert_ok(gm_stream_finish(stream, PATIENCE));
+        assert_ok(gm_duplex_finish(stream, PATIENCE));
         assert_memory_equal(reply, part.iov_base, bytes);
         free(part.iov_base);
     }
@@ -106,10 +106,10 @@ static void small_requests_never_meet_the_timers(void **state) {
     uint8_t *packet = make_loopback(64), reply[128];
     size_t bytes = 0;
     struct iovec part = {packet, 64};
-    assert_ok(gm_stream_start(stream, &(gm_exchange){&part, 1, true, {reply, 128}, &bytes}));
-    assert_int_equal(gm_stream_finish(stream, 0.3), GM_ERROR_TIMEOUT);
+    assert_ok(gm_duplex_start(stream, &(gm_exchange){&part, 1, true, {reply, 128}, &bytes}));
+    assert_int_equal(gm_duplex_finish(stream, 0.3), GM_ERROR_TIMEOUT);
     free(packet);
-    gm_stream_close(stream);
+    gm_duplex_close(stream);
 }
 
 static int by_size(const void *left, const void *right) {
@@ -120,7 +120,7 @@ static int by_size(const void *left, const void *right) {
 static void round_trips_are_shown(void **state) {
     (void)state;
     static const char *const names[] = {"the link", "no flush", "too large a read"};
-    gm_stream *stream = open_stream();
+    gm_duplex *stream = open_stream();
     uint8_t *packet = make_loopback(64), reply[128];
     struct iovec part = {packet, 64};
     for (size_t way = 0; way < GM_COUNT_OF(names); way++) {
@@ -129,11 +129,11 @@ static void round_trips_are_shown(void **state) {
             size_t bytes = 0;
             gm_exchange exchange = {&part, 1, way != 1, {reply, way == 2 ? 128 : 64}, &bytes};
             double start = gm_now();
-            assert_ok(gm_stream_start(stream, &exchange));
-            assert_ok(gm_stream_finish(stream, PATIENCE));
+            assert_ok(gm_duplex_start(stream, &exchange));
+            assert_ok(gm_duplex_finish(stream, PATIENCE));
             seconds[turn] = gm_now() - start;
             // Under load, the read's timer may cut a reply short.
-            assert_ok(gm_stream_read(stream, reply + bytes, 64 - bytes, PATIENCE));
+            assert_ok(gm_duplex_read(stream, reply + bytes, 64 - bytes, PATIENCE));
             assert_memory_equal(reply, packet, 64);
         }
         qsort(seconds, GM_COUNT_OF(seconds), sizeof *seconds, by_size);
@@ -141,16 +141,16 @@ static void round_trips_are_shown(void **state) {
                       1e3 * seconds[GM_COUNT_OF(seconds) / 2]);
     }
     free(packet);
-    gm_stream_close(stream);
+    gm_duplex_close(stream);
 }
 
 static void more_than_the_buffers_hold_comes_back_under_signals(void **state) {
     (void)state;
-    gm_stream *stream = open_stream();
+    gm_duplex *stream = open_stream();
     start_signals();
     assert_loops_back(stream, 2500032);
     assert_true(end_signals() > 0);
-    gm_stream_close(stream);
+    gm_duplex_close(stream);
 }
 
 static void a_killed_process_leaves_nothing(void **state) {

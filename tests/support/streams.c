@@ -28,19 +28,19 @@ uint8_t *make_loopback(size_t bytes) {
     return packet;
 }
 
-void assert_loops_back(gm_stream *stream, size_t bytes) {
+void assert_loops_back(gm_duplex *stream, size_t bytes) {
     uint8_t *packet = make_loopback(bytes), *reply = must_alloc(bytes, 1);
-    assert_ok(gm_stream_transfer(stream, packet, bytes, reply, bytes, PATIENCE));
+    assert_ok(gm_duplex_transfer(stream, packet, bytes, reply, bytes, PATIENCE));
     assert_int_equal(memcmp(reply, packet, bytes), 0);
     free(packet);
     free(reply);
 }
 
-void leave_stale_words(gm_stream *stream) {
+void leave_stale_words(gm_duplex *stream) {
     uint8_t *packet = make_loopback(1 << 20), reply[GM_BLOCK_BYTES];
     // How much of it can leave depends on the driver, so it may time out.
-    assert_ok(gm_stream_transfer(stream, packet, 256, reply, sizeof reply, PATIENCE));
-    gm_stream_write(stream, packet + 256, 200003, 1e-3);
+    assert_ok(gm_duplex_transfer(stream, packet, 256, reply, sizeof reply, PATIENCE));
+    gm_duplex_write(stream, packet + 256, 200003, 1e-3);
     free(packet);
 }
 

@@ -10,9 +10,9 @@
 uint8_t *make_random_bytes(size_t bytes);
 // A packet that the engine returns as it is: a header, and random blocks. Release with free.
 uint8_t *make_loopback(size_t bytes);
-void assert_loops_back(gm_stream *stream, size_t bytes);
+void assert_loops_back(gm_duplex *stream, size_t bytes);
 // Leaves a packet cut short, and replies unread.
-void leave_stale_words(gm_stream *stream);
+void leave_stale_words(gm_duplex *stream);
 
 // Runs a small K-means model, and checks its labels if that succeeds.
 gm_status classify(gm_device *device, double timeout);
