@@ -241,6 +241,7 @@ static gm_status make_plan(reader *file, const gm_selection *selection) {
     size_t width = plan->layout.width;
     plan->features = selection->count;
     plan->has_label = selection->label != GM_NO_COLUMN;
+    plan->is_whole = selection->is_whole;
     plan->slots = gm_alloc(width, sizeof *plan->slots);
     size_t stretches = GM_MIN(STRETCHES, file->size / STRETCH_BYTES + 1);
     // Not gm_alloc: most of this is never touched.

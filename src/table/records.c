@@ -145,6 +145,54 @@ static gm_status take_record(const gm_record_plan *plan, gm_stretch *stretch) {
     return finish_record(cursor, line, width);
 }
 
+// Takes rows of nothing but plain numbers, and stops before any other. Each cell's place comes from
+// a mask of their ends, so that the processor can work on several numbers at once.
+static inline __attribute__((always_inline)) void take_rows_with_mark(size_t width, char mark,
+                                                                      gm_stretch *stretch) {
+    const char separator = stretch->cursor.separator;
+    const char *const limit = stretch->limit, *start = stretch->cursor.at;
+    const char *text = start, *block = start;
+    double *value = stretch->values + stretch->rows * width;
+    size_t rows = 0, cells_left = width, rows_left = stretch->max_rows - stretch->rows;
+    uint64_t ends = gm_find_cell_ends(block, separator);
+    for (bool expects_short = true;; value++) {
+        const char *end = mark == '0' ? gm_scan_small(text, value) : NULL;
+        if (!end && expects_short)
+            end = gm_scan_short(text, mark, value);
+        if (!end || (*end | ' ') == 'e') {
+            end = gm_scan_plain(text, separator, mark, value);
+            if (!end)
+                break;
+            expects_short = end - text < 6;
+        }
+        if (--cells_left ? *end != separator : *end != '\n' && (*end != '\r' || end[1] != '\n'))
+            break;
+        while (!ends) {
+            block += GM_PLAIN_PADDING;
+            ends = gm_find_cell_ends(block, separator);
+        }
+        text = block + __builtin_ctzll(ends) + 1;
+        ends &= ends - 1;
+        if (cells_left)
+            continue;
+        start = text;
+        cells_left = width;
+        if (++rows == rows_left || text >= limit)
+            break;
+    }
+    stretch->cursor.at = start;
+    stretch->cursor.line += rows;
+    stretch->rows += rows;
+}
+
+// Whole numbers get a loop of their own.
+static __attribute__((noinline)) void take_plain_rows(size_t width, gm_stretch *stretch) {
+    if (known_mark(stretch) == '0')
+        take_rows_with_mark(width, '0', stretch);
+    else
+        take_rows_with_mark(width, known_mark(stretch), stretch);
+}
+
 static uint64_t bits_of(double value) {
     uint64_t bits = 0;
     memcpy(&bits, &value, sizeof bits);
@@ -175,7 +223,16 @@ static gm_extent measure(const double *values, size_t count) {
 
 void gm_stretch_parse(const gm_record_plan *plan, gm_stretch *stretch) {
     gm_cursor *cursor = &stretch->cursor;
+    // Each miss reads a part of a row twice, so a table of another kind gives the short way up.
+    unsigned misses_left = plan->is_whole ? 8 : 0;
     while (cursor->at < stretch->limit && stretch->rows < stretch->max_rows) {
+        if (misses_left) {
+            size_t before = stretch->rows;
+            take_plain_rows(plan->features, stretch);
+            if (stretch->rows > before)
+                continue;
+            misses_left--;
+        }
         bool starts_number = gm_is_digit(cursor->at[*cursor->at == '-']);
         if (!starts_number && gm_layout_skip_filler(&plan->layout, cursor))
             continue;

@@ -13,6 +13,7 @@ typedef struct gm_record_plan {
     uint32_t *slots; // one for each column of the file
     size_t features;
     bool has_label;
+    bool is_whole; // every column is a feature, in the file's order
 } gm_record_plan;
 
 typedef enum gm_mark {
