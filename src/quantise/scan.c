@@ -47,12 +47,12 @@ static void scan_stretch(void *context, size_t stretch, unsigned worker) {
     gm_rows rows = stretch_at(job->rows, stretch);
     gm_extremes extremes = extremes_of(job, stretch);
     size_t row_bytes = rows.columns * gm_type_size(rows.type);
+    gm_rows lines = {rows.data, rows.type, rows.count / job->line_rows,
+                     rows.columns * job->line_rows, rows.stride * job->line_rows};
     for (size_t place = 0; place < job->line_rows; place++) {
         memcpy((char *)extremes.low + place * row_bytes, rows.data, row_bytes);
         memcpy((char *)extremes.high + place * row_bytes, rows.data, row_bytes);
     }
-    gm_rows lines = {rows.data, rows.type, rows.count / job->line_rows,
-                     rows.columns * job->line_rows, rows.stride * job->line_rows};
     size_t done = lines.count * job->line_rows;
     gm_rows rest = gm_rows_slice(&rows, done, rows.count - done);
     job->widen(&lines, &extremes);

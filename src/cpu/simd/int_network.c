@@ -139,7 +139,7 @@ static void finish_columns(const call *run, const gm_sums *sums, const gm_output
         gm_shift_score_columns(layer, sums);
         decode(network->decoder, sums->low, 0, COLUMN_ROWS, outputs,
                run->scratch + network->ending);
-    } else if (sums->high) {
+    } else if (network->program->bits != 8) {
         rank_rows(network->program, sums, outputs);
     } else {
         gm_columns columns = gm_columns_at(sums->low, COLUMN_ROWS, layer->width);
