@@ -125,6 +125,13 @@ def test_threads_do_not_change_the_result(k, device, fit, rng):
     assert one.report["inertia_curve"] == many.report["inertia_curve"]
 
 
+@pytest.mark.parametrize("isa", ["portable", "avx2"])
+def test_slower_instruction_sets_agree(isa, build, fit, rng):
+    rows, cap = blobs(rng, 999, 11), {"GATEMILL_ISA": isa}
+    assert np.array_equal(fit(rows, "-k", 60, env=cap).centroids, fit(rows, "-k", 60).centroids)
+    subprocess.run([build / "test_learn_kmeans"], env=os.environ | cap, check=True)
+
+
 @pytest.mark.parametrize("device", ["cpu", "emu", "sim"])
 def test_an_empty_cluster_takes_the_farthest_row(device, fit, rng):
     rows = blobs(rng, 300, 4)
@@ -229,7 +236,7 @@ def test_ctrl_c_takes_the_bar_away_and_keeps_old_files(device, build, save, rng,
     with subprocess.Popen(
         [build / "gatemill", "kmeans", path, *options],
         stderr=theirs,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # noqa: PLW1509
     ) as process:
         shown = os.read(ours, 1000)
         process.send_signal(signal.SIGINT)

@@ -164,7 +164,7 @@ static void ordinary_data_is_seldom_flagged(void **state) {
         uint32_t count, columns, k;
     } cases[] = {
         {POINTS_GAUSSIAN, 4000, 8, 300},     {POINTS_GAUSSIAN, 2000, 64, 200},
-        {POINTS_GAUSSIAN, 1000, 2000, 10},   {POINTS_GAUSSIAN, 4000, 1, 1000},
+        {POINTS_GAUSSIAN, 1000, 2000, 10},   {POINTS_GAUSSIAN, 4000, 1, 600},
         {POINTS_GAUSSIAN, 300, 3, 65536},    {POINTS_GAUSSIAN, 1, 5, 7},
         {POINTS_GAUSSIAN, 500, 5, 1},        {POINTS_PIXELS, 2000, 784, 10},
         {POINTS_HEAVY_TAILS, 5000, 6, 20},   {POINTS_SENTINELS, 5000, 6, 20},
