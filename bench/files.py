@@ -23,13 +23,13 @@ CALIBRATION_ROWS = 1000
 
 def read_csv(path: Path) -> None:
     table = ctypes.c_void_p()
-    harness._check(harness._library().gm_table_read(bytes(path), None, ctypes.byref(table)))  # noqa: SLF001
-    harness._library().gm_table_free(table)  # noqa: SLF001
+    harness._check(harness._library().gm_table_read(bytes(path), None, ctypes.byref(table)))
+    harness._library().gm_table_free(table)
 
 
 def write_csv(path: Path, rows: Array) -> None:
-    view = ctypes.byref(harness._view(rows))  # noqa: SLF001
-    harness._check(harness._library().gm_rows_write(bytes(path), view, False))  # noqa: SLF001
+    view = ctypes.byref(harness._view(rows))
+    harness._check(harness._library().gm_rows_write(bytes(path), view, False))
 
 
 def make_tables() -> dict[str, Array]:
@@ -47,11 +47,17 @@ def make_tables() -> dict[str, Array]:
 
 def time_table(path: Path, rows: Array) -> tuple[dict[str, float], dict[str, float]]:
     frame = pd.DataFrame(rows)
-    writing = {
-        "gatemill": lambda: write_csv(path, rows),
-        "pandas": lambda: frame.to_csv(path, header=False, index=False),
-    }
-    written = time_side_by_side(writing, rounds=2)
+
+    # Each file is a new one: replacing an old one would time the disk's flush.
+    def write_own() -> None:
+        path.unlink(missing_ok=True)
+        write_csv(path, rows)
+
+    def write_peer() -> None:
+        path.unlink(missing_ok=True)
+        frame.to_csv(path, header=False, index=False)
+
+    written = time_side_by_side({"gatemill": write_own, "pandas": write_peer}, rounds=2)
     reading = {"gatemill": lambda: read_csv(path), "pandas": lambda: pd.read_csv(path, header=None)}
     return time_side_by_side(reading, rounds=2), written
 

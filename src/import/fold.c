@@ -257,6 +257,11 @@ static gm_status move_layers(gm_sketch *sketch, uint32_t output, gm_graph *graph
     for (uint32_t index = 1; index <= output; index++) {
         const gm_step *step = &sketch->steps[index];
         count += step->readers > 0;
+        if (step->readers && step->layer.function.kind == GM_POWER)
+            return GM_FAIL(GM_ERROR_INPUT,
+                           "the power in node '%s' is supported only inside GELU; export the "
+                           "model without this step",
+                           step->layer.name);
         if (step->readers && step->head != GM_HEAD_NONE && index != output)
             return GM_FAIL(GM_ERROR_INPUT,
                            "the softmax of layer '%s' feeds further layers, and only a last one is "

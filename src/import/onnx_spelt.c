@@ -134,7 +134,7 @@ gm_status gm_onnx_gate(const gm_onnx_node *node) {
         !(match_product(sketch, left->tensor, right->tensor, &found) ||
           match_product(sketch, right->tensor, left->tensor, &found)))
         return GM_REFUSE("the product of two computed tensors is supported only as SiLU, GELU, "
-                         "Mish, HardSwish or a power; export the model without this step");
+                         "Mish or HardSwish; export the model without this step");
     return apply_match(node, &found);
 }
 

@@ -8,6 +8,8 @@
 #include "model/graph.h"
 
 #define GM_MAX_OPERATIONS 64
+// x^alpha, which only a sketch may hold: it is a part of an activation that is spelt out.
+#define GM_POWER GM_FUNCTION_KINDS
 
 typedef struct gm_step {
     gm_layer layer;

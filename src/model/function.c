@@ -45,8 +45,6 @@ double gm_function_apply(const gm_function *function, double x) {
         return exp(-x * x);
     case GM_MISH:
         return x * tanh(softplus(x));
-    case GM_POWER:
-        return pow(x, function->alpha);
     default:
         return x;
     }
@@ -70,7 +68,6 @@ const char *gm_function_name(const gm_function *function) {
         [GM_HARD_SWISH] = "hard-swish",
         [GM_GAUSSIAN] = "gaussian",
         [GM_MISH] = "mish",
-        [GM_POWER] = "power",
     };
     return names[function->kind];
 }

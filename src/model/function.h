@@ -21,7 +21,6 @@ typedef enum gm_function_kind {
     GM_HARD_SWISH,
     GM_GAUSSIAN, // e^(-x^2)
     GM_MISH,
-    GM_POWER, // x^alpha, where alpha is a whole number
     GM_FUNCTION_KINDS,
 } gm_function_kind;
 

@@ -58,7 +58,7 @@ def test_memory_stops_growing(build, table):
     with subprocess.Popen(command, stdin=subprocess.PIPE) as process:
         for _ in range(5):
             process.stdin.write(text)
-            with open(f"/proc/{process.pid}/status") as status:  # noqa: PTH123
+            with open(f"/proc/{process.pid}/status") as status:
                 peaks += [1024 * int(line.split()[1]) for line in status if "VmHWM" in line]
     assert process.returncode == 0
     assert np.load("out.npy").tolist() == 5 * table[1].tolist()

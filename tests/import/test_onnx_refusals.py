@@ -72,6 +72,7 @@ REFUSALS = [
     ("mixes or splits", lambda b: b.op("Reshape", b.op("Transpose", "x"), [-1, 6]), {}),
     ("batch size", mean_over_batch, {}),
     ("only as SiLU", lambda b: b.op("Mul", "x", b.dense("x", 6, 6)), {}),
+    ("only inside GELU", lambda b: b.op("Mul", "x", "x"), {}),
     ("threshold of a softplus", early_threshold, {}),
     ("LSTM node 'n1': recurrent", lambda b: b.op("LSTM", b.op("Expand", "x", [1, 1, 6])), {}),
     ("across the rows", lambda b: b.op("Gather", "x", [0, 1]), {}),
