@@ -127,9 +127,10 @@ def _check(status: int) -> None:
 
 
 def _view(rows: Array) -> _Rows:
-    if rows.ndim != 2 or rows.strides[0] < 0 or not rows[:1].flags.c_contiguous:
+    packed = rows.flags.c_contiguous
+    if rows.ndim != 2 or not (packed or (rows.strides[0] >= 0 and rows[:1].flags.c_contiguous)):
         raise ValueError("rows must be a matrix whose rows are each contiguous")
-    stride = 0 if rows.flags.c_contiguous else rows.strides[0]
+    stride = 0 if packed else rows.strides[0]
     return _Rows(rows.ctypes.data, TYPES.index(rows.dtype), *rows.shape, stride)
 
 

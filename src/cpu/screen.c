@@ -57,11 +57,12 @@ static void choose_groups(gm_screen *screen) {
 static bool allocate(gm_screen *screen) {
     size_t members = screen->groups * screen->group, columns = screen->columns;
     size_t padded = GM_MAX(columns, 4);
+    size_t spare = screen->build->lanes; // a whole vector is read for the last group
     screen->run_origin = gm_alloc(screen->run_rows * columns, sizeof(double));
     screen->run_scale = gm_alloc(screen->run_rows * columns, sizeof(double));
-    screen->origin = gm_alloc(3 * padded + 2 * members, sizeof(float));
+    screen->origin = gm_alloc(3 * padded + 2 * members + spare, sizeof(float));
     screen->numbers = gm_alloc(members, sizeof(int32_t));
-    screen->weights = gm_alloc(members, screen->depth * sizeof(float));
+    screen->weights = gm_alloc(members * screen->depth + spare, sizeof(float));
     if (!screen->run_origin || !screen->run_scale || !screen->origin || !screen->numbers ||
         !screen->weights)
         return false;

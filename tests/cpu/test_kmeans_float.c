@@ -32,7 +32,7 @@ static void labels_are_exact_on_every_kind_of_data(void **state) {
             problem task = {
                 .points = points,
                 .centroids = repeat % CENTROIDS_KIND_COUNT,
-                .count = (size_t)random_between(1, 400),
+                .count = (size_t)random_between(1, repeat % 5 ? 400 : 2),
                 .columns = (uint32_t)random_between(1, random_between(0, 1) ? 9 : 70),
                 .k = (uint32_t)random_between(2, random_between(0, 1) ? 13 : 70),
             };

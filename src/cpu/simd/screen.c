@@ -10,6 +10,7 @@
 
 enum {
     MAX_GROUP = VECTOR_REGISTERS == 32 ? 8 : 6,
+    GROUPS_AT_ONCE = 4, // for one row
     ALL_LANES = (1U << LANES) - 1,
 };
 
@@ -185,11 +186,61 @@ INLINE void store_estimates(shape form, work *job, size_t vector, vfloat best[TI
     job->tiles.ahead = ahead;
 }
 
+// A row on its own would leave most lanes idle, so here each lane is a member of a group. Returns
+// the best estimate.
+INLINE float estimate_row(bool in_shorts, const work *job, size_t vector, size_t lane) {
+    const gm_screen *screen = job->screen;
+    const size_t group = screen->group, depth = screen->depth;
+    const int32_t *row = (const int32_t *)job->tiles.columns[vector] + lane;
+    const vfloat size = vf_splat(job->tiles.size[vector][lane]);
+    const vint is_member = vi_lane_numbers() < (int32_t)group;
+    vfloat best = vf_splat(-INFINITY);
+    for (size_t first = 0; first < screen->groups; first += GROUPS_AT_ONCE) {
+        size_t leader[GROUPS_AT_ONCE];
+        vfloat sums[GROUPS_AT_ONCE];
+        UNROLL
+        for (size_t part = 0; part < GROUPS_AT_ONCE; part++) {
+            leader[part] = GM_MIN(first + part, screen->groups - 1) * group;
+            sums[part] = in_shorts ? (vfloat){0} : vf_load(screen->bias + leader[part]);
+        }
+        for (size_t at = 0; at < depth; at++) {
+            vint word = vi_splat(row[at * TILE * LANES]);
+            UNROLL
+            for (size_t part = 0; part < GROUPS_AT_ONCE; part++) {
+                vint weights =
+                    vi_load((int32_t *)screen->weights + leader[part] * depth + at * group);
+                sums[part] = in_shorts ? (vfloat)vi_dot_pairs((vint)sums[part], word, weights)
+                                       : vf_fma((vfloat)word, (vfloat)weights, sums[part]);
+            }
+        }
+        UNROLL
+        for (size_t part = 0; part < GROUPS_AT_ONCE; part++) {
+            vfloat scores = sums[part];
+            if (in_shorts)
+                scores = vf_fma(vf_mul(vf_from_int((vint)scores), size),
+                                vf_load(screen->step + leader[part]),
+                                vf_load(screen->bias + leader[part]));
+            best = vf_max(best, vf_select(is_member, scores, best));
+            for (size_t member = 0; member < group; member++)
+                job->slots[(leader[part] + member) * TILE][lane] = scores[member];
+        }
+    }
+    float top = best[0];
+    for (size_t member = 1; member < group; member++)
+        top = GM_MAX(top, best[member]);
+    return top;
+}
+
 static __attribute__((noinline)) void estimate(work *job, size_t vector, size_t parts,
                                                vfloat best[TILE]) {
     const gm_screen *screen = job->screen;
     bool in_shorts = QUICK_SHORTS && screen->in_shorts;
-    if (in_shorts && parts == TILE)
+    size_t rows = job->batch->rows.count - vector * LANES;
+    if ((int)LANES >= MAX_GROUP && 4 * rows <= screen->group && !screen->groups_per_slot)
+        for (size_t lane = 0; lane < rows; lane++)
+            best[0][lane] = in_shorts ? estimate_row(true, job, vector, lane)
+                                      : estimate_row(false, job, vector, lane);
+    else if (in_shorts && parts == TILE)
         WITH_GROUP(screen, store_estimates, true, TILE, job, vector, best);
     else if (in_shorts)
         WITH_GROUP(screen, store_estimates, true, 1, job, vector, best);
