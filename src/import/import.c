@@ -8,6 +8,10 @@
 
 #include <string.h>
 
+enum {
+    ONNX_VERSION_TAG = 0x08
+};
+
 static const struct {
     const char *start, *advice;
 } FOREIGN_FORMATS[] = {
@@ -42,8 +46,7 @@ static bool has_suffix(const gm_model_file *file, const char *wanted) {
 // Exporters write the IR version first, and its tag begins no table. The name settles only which
 // complaint a damaged file gets, or a file whose fields come in another order.
 static bool is_onnx(const gm_model_file *file) {
-    const uint8_t version_tag = 0x08;
-    return file->content->data[0] == version_tag || has_suffix(file, ".onnx");
+    return file->content->data[0] == ONNX_VERSION_TAG || has_suffix(file, ".onnx");
 }
 
 static gm_status import_table(const gm_model_file *file, gm_source *source, gm_graph *graph) {
@@ -76,6 +79,8 @@ static gm_status import_network_or_table(const gm_model_file *file, gm_graph *gr
             return status;
         status = gm_source_open_memory(file->content->data, file->content->size, &source);
     }
+    if (status == GM_OK && source.magic[0] == ONNX_VERSION_TAG)
+        status = GM_FAIL(GM_ERROR_INPUT, "this is gzipped ONNX; unpack it with gunzip");
     if (status == GM_OK)
         return import_table(file, &source, graph);
     gm_source_close(&source);

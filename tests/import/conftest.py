@@ -2,14 +2,16 @@
 """Fixtures for the importers' tests."""
 
 import os
+import re
 
 import pytest
 
 
 @pytest.fixture(scope="session")
-def devices(build):
+def devices(gatemill):
     """With `sim` where the build has the simulator."""
-    return ["cpu", "emu"] + ["sim"] * any(build.glob("libgatemill-sim-alveo*.so"))
+    has_simulator = re.search(r"sim:alveo-u55c +ready", gatemill("devices").stdout)
+    return ["cpu", "emu", "sim"] if has_simulator else ["cpu", "emu"]
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
 """What cannot be imported gets one message, with the file, the node and the reason."""
 
+import gzip
 import os
 
 import numpy as np
@@ -132,6 +133,7 @@ def test_refusal(words, make, options, refused, rng, tmp_path):
             "line 3: the function's result does not depend",
         ),
         (b"1,2\n3,x\n", "read as a table of centroids: line 2, column 2"),
+        (gzip.compress(b"\x08\x07", mtime=0), "gzipped ONNX"),
         (b"PK\x03\x04archive", "export the model to ONNX"),
         (b"\n\n<!DOCTYPE html>", "web page"),
         (b"\x08\x07\x3a\x7f\x0a", "cut short"),
