@@ -30,6 +30,8 @@ Array = NDArray[Any]
 # In the order of gm_type.
 TYPES = [np.dtype(name) for name in ("f4", "f8", "u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8")]
 
+BUILD = Path(os.environ.get("GATEMILL_BUILD", Path(__file__).resolve().parents[1] / "build"))
+
 
 def _fields(*groups: tuple[str, Any]) -> list[tuple[str, Any]]:
     return [(name, kind) for names, kind in groups for name in names.split()]
@@ -115,8 +117,7 @@ class GatemillError(RuntimeError):
 
 @functools.cache
 def _library() -> ctypes.CDLL:
-    build = Path(os.environ.get("GATEMILL_BUILD", Path(__file__).resolve().parents[1] / "build"))
-    library = ctypes.CDLL(str(build / "libgatemill.so"))
+    library = ctypes.CDLL(str(BUILD / "libgatemill.so"))
     library.gm_last_error.restype = ctypes.c_char_p
     return library
 

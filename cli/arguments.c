@@ -196,6 +196,17 @@ cli_status cli_read_count(const cli_option *option, size_t *count) {
     return CLI_DONE;
 }
 
+cli_status cli_read_seed(const cli_option *option, uint32_t *seed) {
+    char *end = NULL;
+    if (!option->value)
+        return CLI_DONE;
+    long long value = strtoll(option->value, &end, 10);
+    if (*end || end == option->value || value < 0 || value > UINT32_MAX)
+        return refuse_value(option, option->value, "a whole number from 0 to 4294967295");
+    *seed = (uint32_t)value;
+    return CLI_DONE;
+}
+
 cli_status cli_read_positive(const cli_option *option, double *value) {
     if (option->value && !(read_fraction(option->value, value) && *value > 0))
         return refuse_value(option, option->value, "a number above 0");

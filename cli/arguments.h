@@ -9,6 +9,7 @@ cli_status cli_parse(const cli_command *command, int count, char **words, char *
 
 // These leave the result as it is where the option was not given.
 cli_status cli_read_count(const cli_option *option, size_t *count);
+cli_status cli_read_seed(const cli_option *option, uint32_t *seed);
 cli_status cli_read_positive(const cli_option *option, double *value);
 // The option's argument lists the choices, as "yes|no". Gives the place of the chosen one.
 cli_status cli_read_choice(const cli_option *option, unsigned *choice);

@@ -31,6 +31,13 @@ cli_option cli_variable_option = {.name = "variable",
                                   .argument = "NAME",
                                   .help = "the network or matrix in a .mat file; or FILE.mat:NAME"};
 
+cli_option cli_device_option = {"device", "DEVICE",
+                                "cpu, emu, sim or a board (else $GATEMILL_DEVICE, else cpu)",
+                                .letter = 'd'};
+cli_option cli_timeout_option = {.name = "timeout",
+                                 .argument = "SECONDS",
+                                 .help = "the longest wait on the device (10; simulated on sim)"};
+
 cli_option cli_calibrate_option = {"calibrate", "DATA", "fix the number formats from these rows",
                                    .role = CLI_INPUT};
 cli_option cli_bits_option = {
@@ -41,7 +48,7 @@ cli_option cli_tolerance_option = {.name = "tolerance",
 cli_option cli_classes_option = {
     .name = "classes", .argument = "LIST", .help = "name the classes, such as 1,2,3 or cat,dog"};
 
-static cli_status read_table_options(gm_table_options *options) {
+cli_status cli_read_table_options(gm_table_options *options) {
     unsigned says_no = 0;
     *options = (gm_table_options){
         .columns = cli_columns_option.value,
@@ -124,7 +131,7 @@ static cli_status read_model(cli_model *loaded, size_t inputs) {
 
 cli_status cli_model_load(const char *path, cli_model *loaded) {
     *loaded = (cli_model){.path = path};
-    CLI_TRY(read_table_options(&loaded->table));
+    CLI_TRY(cli_read_table_options(&loaded->table));
     CLI_TRY(read_compile_options(&loaded->compile));
     CLI_TRY(read_model(loaded, 0));
     if (!loaded->table.columns)

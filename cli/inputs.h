@@ -12,9 +12,13 @@ extern cli_option cli_columns_option, cli_rows_option, cli_offset_option, cli_sc
         &cli_label_column_option, &cli_transpose_option, &cli_header_option,                       \
         &cli_decimal_comma_option, &cli_variable_option
 
+extern cli_option cli_device_option, cli_timeout_option;
+
 extern cli_option cli_bits_option, cli_calibrate_option, cli_tolerance_option, cli_classes_option;
 #define CLI_MODEL_OPTIONS                                                                          \
     &cli_calibrate_option, &cli_bits_option, &cli_tolerance_option, &cli_classes_option
+
+cli_status cli_read_table_options(gm_table_options *options);
 
 // A model as the options above ask for it.
 typedef struct cli_model {

@@ -19,8 +19,6 @@ static cli_option clusters_option = {"clusters", "K", "the number of clusters", 
 static cli_option output_option = {"output", "CENTROIDS",
                                    "write .npy or CSV here, not to standard output", 'o',
                                    .role = CLI_OUTPUT};
-static cli_option device_option = {
-    "device", "DEVICE", "cpu, emu or sim (else $GATEMILL_DEVICE, else cpu)", .letter = 'd'};
 static cli_option init_option = {
     "init", "CENTROIDS",
     "start from this table, from random rows with \"random\", or by \"k-means++\"",
@@ -40,10 +38,6 @@ static cli_option assignments_option = {"assignments", "OUT", "write each row's 
                                         .role = CLI_OUTPUT};
 static cli_option plot_option = {"plot", "FILE.svg", "draw the clusters and the inertia curve",
                                  .role = CLI_OUTPUT};
-static cli_option timeout_option = {.name = "timeout",
-                                    .argument = "SECONDS",
-                                    .help =
-                                        "the longest wait on the device (10; simulated on sim)"};
 
 typedef struct job {
     size_t k;
@@ -62,17 +56,6 @@ typedef struct job {
 static cli_status refuse(const cli_option *option, const char *expected) {
     return CLI_FAIL(CLI_WRONG_USAGE, "--%s takes %s, not \"%s\"", option->name, expected,
                     cli_printable(option->value).text);
-}
-
-static cli_status read_seed(uint32_t *seed) {
-    char *end = NULL;
-    if (!seed_option.value)
-        return CLI_DONE;
-    long long value = strtoll(seed_option.value, &end, 10);
-    if (*end || end == seed_option.value || value < 0 || value > UINT32_MAX)
-        return refuse(&seed_option, "a whole number from 0 to 4294967295");
-    *seed = (uint32_t)value;
-    return CLI_DONE;
 }
 
 static cli_status read_tolerance(double *tolerance) {
@@ -110,9 +93,9 @@ static cli_status read_options(job *fit) {
         return CLI_FAIL(CLI_WRONG_USAGE, "every run from one table of centroids is the same; give "
                                          "either --init or --restarts");
     CLI_TRY(cli_read_count(&iterations_option, &options->max_iterations));
-    CLI_TRY(read_seed(&options->seed));
+    CLI_TRY(cli_read_seed(&seed_option, &options->seed));
     CLI_TRY(read_tolerance(&options->tolerance));
-    CLI_TRY(cli_read_positive(&timeout_option, &holding->timeout));
+    CLI_TRY(cli_read_positive(&cli_timeout_option, &holding->timeout));
     CLI_TRY(cli_read_numbers(&cli_offset_option, &fit->offset, &holding->offset_count));
     CLI_TRY(cli_read_numbers(&cli_scale_option, &fit->scale, &holding->scale_count));
     holding->offset = fit->offset;
@@ -123,14 +106,8 @@ static cli_status read_options(job *fit) {
 // ---- Inputs -------------------------------------------------------------------------------------
 
 static cli_status read_rows(job *fit, const char *path) {
-    unsigned says_no = 0;
-    CLI_TRY(cli_read_choice(&cli_header_option, &says_no));
-    gm_header said = says_no ? GM_HEADER_NO : GM_HEADER_YES;
-    gm_table_options options = {cli_columns_option.value, cli_label_column_option.value,
-                                .transpose = cli_transpose_option.value != NULL,
-                                .header = cli_header_option.value ? said : GM_HEADER_DETECT,
-                                .decimal_comma = cli_decimal_comma_option.value != NULL};
-    CLI_TRY(cli_read_count(&cli_rows_option, &options.rows));
+    gm_table_options options;
+    CLI_TRY(cli_read_table_options(&options));
     CLI_TRY(cli_check(gm_table_read(path, &options, &fit->table)));
     fit->rows = gm_table_rows(fit->table);
     return CLI_DONE;
@@ -225,7 +202,7 @@ static cli_status write_outputs(const job *fit, size_t curve_points) {
 
 static cli_status perform(job *fit, const char *path) {
     CLI_TRY(read_options(fit));
-    CLI_TRY(cli_check(gm_device_open(device_option.value, &fit->device)));
+    CLI_TRY(cli_check(gm_device_open(cli_device_option.value, &fit->device)));
     CLI_TRY(read_rows(fit, path));
     CLI_TRY(read_start(fit));
     CLI_TRY(allocate_result(fit));
@@ -275,9 +252,9 @@ const cli_command cli_kmeans = {
     .usage = "DATA -k K [-o CENTROIDS] [-d DEVICE] [OPTION...]",
     .purpose = "Find K centroids for the rows of a table.",
     .operands = {"DATA"},
-    .options = (cli_option *const[]){&clusters_option, &output_option, &device_option, &init_option,
-                                     &seed_option, &restarts_option, &iterations_option,
-                                     &tolerance_option, &assignments_option, &plot_option,
-                                     &timeout_option, CLI_DATA_OPTIONS, NULL},
+    .options = (cli_option *const[]){&clusters_option, &output_option, &cli_device_option,
+                                     &init_option, &seed_option, &restarts_option,
+                                     &iterations_option, &tolerance_option, &assignments_option,
+                                     &plot_option, &cli_timeout_option, CLI_DATA_OPTIONS, NULL},
     .run = fit_kmeans,
 };

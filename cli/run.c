@@ -18,8 +18,6 @@ enum {
     LEAST_PART_ROWS = 16,
 };
 
-static cli_option device_option = {
-    "device", "DEVICE", "cpu, emu or sim (else $GATEMILL_DEVICE, else cpu)", .letter = 'd'};
 static cli_option output_option = {
     "output", "OUT", "write .npy or CSV here, not to standard output", 'o', .role = CLI_OUTPUT};
 static cli_option emit_option = {.name = "emit",
@@ -31,10 +29,6 @@ static cli_option no_redo_option = {.name = "no-redo",
                                     .help = "leave flagged rows as the device answered them"};
 static cli_option flags_option = {"flags", "OUT", "write 1 for each flagged row, otherwise 0",
                                   .role = CLI_OUTPUT};
-static cli_option timeout_option = {.name = "timeout",
-                                    .argument = "SECONDS",
-                                    .help =
-                                        "the longest wait on the device (10; simulated on sim)"};
 
 typedef struct job {
     cli_model loaded;
@@ -284,9 +278,9 @@ static cli_status perform(job *run, const char *model_path, const char *data_pat
     gm_session_options options = {.no_redo = no_redo_option.value != NULL};
     unsigned asks_for_values = 0;
     CLI_TRY(cli_read_choice(&emit_option, &asks_for_values));
-    CLI_TRY(cli_read_positive(&timeout_option, &options.timeout));
+    CLI_TRY(cli_read_positive(&cli_timeout_option, &options.timeout));
     CLI_TRY(cli_model_load(model_path, &run->loaded));
-    CLI_TRY(cli_check(gm_device_open(device_option.value, &run->device)));
+    CLI_TRY(cli_check(gm_device_open(cli_device_option.value, &run->device)));
     run->emits_labels = emit_option.value ? !asks_for_values : run->loaded.info.ends_in_label;
     options.bits = run->loaded.compile.bits;
 
@@ -332,8 +326,8 @@ const cli_command cli_run = {
     .usage = "MODEL DATA [-d DEVICE] [-o OUT] [OPTION...]",
     .purpose = "Run a network or K-means model on each row of a table.",
     .operands = {"MODEL", "DATA"},
-    .options = (cli_option *const[]){&device_option, &output_option, &emit_option, &labels_option,
-                                     CLI_MODEL_OPTIONS, &no_redo_option, &flags_option,
-                                     &timeout_option, CLI_DATA_OPTIONS, NULL},
+    .options = (cli_option *const[]){&cli_device_option, &output_option, &emit_option,
+                                     &labels_option, CLI_MODEL_OPTIONS, &no_redo_option,
+                                     &flags_option, &cli_timeout_option, CLI_DATA_OPTIONS, NULL},
     .run = run_model,
 };

@@ -32,6 +32,7 @@ typedef enum gm_status {
     GM_ERROR_DEVICE,    // the device is absent or gave a wrong reply
     GM_ERROR_TIMEOUT,   // the device did not answer in time
     GM_ERROR_TOLERANCE, // no number format keeps the model within the tolerance
+    GM_ERROR_STOPPED,   // a progress function asked to stop
 } gm_status;
 
 // The message of this thread's last failed call: one line, valid until its next failed call.
@@ -118,6 +119,13 @@ typedef struct gm_classes {
     size_t count;
     const char *const *names; // NULL names them 0, 1, 2...
 } gm_classes;
+
+// Lists the classes that occur among a table's labels, or in a file of labels for `count` rows:
+// numbers in rising order, then other names. Release the result with gm_classes_free.
+GM_API gm_status gm_table_classes(const gm_table *table, gm_classes **classes);
+GM_API gm_status gm_labels_classes(const char *path, const gm_table_options *options, size_t count,
+                                   gm_classes **classes);
+GM_API void gm_classes_free(gm_classes *classes);
 
 // Gives the class of each row of a table that was read with a label_column.
 GM_API gm_status gm_table_labels(const gm_table *table, const gm_classes *classes, int32_t *labels);

@@ -2,6 +2,7 @@
 // From a URI to a backend and a link.
 #include "api/device.h"
 
+#include "base/clock.h"
 #include "base/memory.h"
 #include "base/pool.h"
 #include "base/status.h"
@@ -127,6 +128,16 @@ void gm_device_close(gm_device *device) {
         device->raw_link->ops->close(device->raw_link);
     free(device->name);
     free(device);
+}
+
+void gm_report_finish(gm_report *report, double began, double operations) {
+    report->seconds = gm_now() - began;
+    if (!report->source) {
+        report->source = "measured";
+        report->device_seconds = report->seconds;
+    }
+    if (report->device_seconds > 0)
+        report->gops = operations / report->device_seconds / 1e9;
 }
 
 size_t gm_device_list(gm_device_info *devices, size_t capacity) {

@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "base/status.h"
+#include "model/scaling.h"
 #include "quantise/gm_file.h"
 #include "table/mat.h"
 
@@ -169,45 +170,20 @@ typedef struct setting {
 } setting;
 
 static double setting_at(const setting *given, uint32_t column) {
-    return given->count ? given->values[given->count == 1 ? 0 : column] : given->current[column];
+    return gm_scaling_at(given->values, given->count, column, given->current[column]);
 }
 
 static gm_status check_setting(const gm_model *model, const setting *given) {
     uint32_t inputs = model->graph.inputs;
-    if (given->count && !given->values)
-        return GM_FAIL(GM_ERROR_USAGE, "the %s has a count but no values", given->name);
-    if (given->count > 1 && given->count != inputs)
-        return GM_FAIL(GM_ERROR_INPUT,
-                       "the %s has %zu values, but the model takes %u columns; give one value, or "
-                       "one a column",
-                       given->name, given->count, inputs);
+    GM_TRY(gm_scaling_check(given->name, given->values, given->count, inputs));
     for (uint32_t column = 0; column < inputs; column++) {
         double value = setting_at(given, column);
-        if (!isfinite(value))
-            return GM_FAIL(GM_ERROR_USAGE, "the %s of column %u is not a finite number",
-                           given->name, column + 1);
         if (model->program && value != given->current[column])
             return GM_FAIL(GM_ERROR_USAGE,
                            "the model was compiled with the %s %.17g for column %u, not "
                            "%.17g; " COMPILE_AGAIN,
                            given->name, given->current[column], column + 1, value);
     }
-    return GM_OK;
-}
-
-// The one offset and scale that do the user's and then the model's own.
-static gm_status compose(const gm_feature_map *own, uint32_t column, double *offset,
-                         double *scale) {
-    if (*scale == 0)
-        return GM_FAIL(GM_ERROR_USAGE, "the scale of column %u is 0; give a constant column 1",
-                       column + 1);
-    *offset += own->offset[column] / *scale;
-    *scale *= own->scale[column];
-    if (!isfinite(*offset) || !isnormal(*scale))
-        return GM_FAIL(GM_ERROR_INPUT,
-                       "the offset and scale of column %u leave the range of float64; scale the "
-                       "data itself",
-                       column + 1);
     return GM_OK;
 }
 
@@ -229,7 +205,8 @@ gm_status gm_model_set_scaling(gm_model *model, const double *offset, size_t off
     for (uint32_t column = 0; status == GM_OK && column < graph->inputs; column++) {
         folded.offset[column] = setting_at(&offsets, column);
         folded.scale[column] = setting_at(&scales, column);
-        status = compose(own, column, &folded.offset[column], &folded.scale[column]);
+        status = gm_scaling_compose(own->offset[column], own->scale[column], column,
+                                    &folded.offset[column], &folded.scale[column]);
     }
     if (status != GM_OK) {
         gm_feature_map_release(&folded);

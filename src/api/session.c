@@ -11,8 +11,6 @@
 
 #include <stdio.h>
 
-static const double DEFAULT_TIMEOUT = 10;
-
 static unsigned compiled_bits(const gm_model *model) {
     return model->graph.is_kmeans ? GM_MIN(model->program->input.bits, 16) : model->program->bits;
 }
@@ -44,7 +42,7 @@ static gm_status equip(gm_session *session, const gm_model *model,
                           gm_last_layer(graph)->function.kind == GM_SIGMOID;
 
     GM_TRY(gm_job_create(graph, uses_integers, !options->no_redo, &session->job));
-    session->job->timeout = options->timeout > 0 ? options->timeout : DEFAULT_TIMEOUT;
+    session->job->timeout = options->timeout > 0 ? options->timeout : GM_DEFAULT_TIMEOUT;
     if (session->quantises_each_call)
         return GM_OK;
     return device->backend->prepare(device->engine, graph, session->program, session->job->timeout,
@@ -153,13 +151,7 @@ static gm_status run_locked(gm_session *session, const gm_rows *rows, const gm_o
                    ? quantise_and_run(session, outcome)
                    : run_plan(session, session->plan, session->program, outcome));
     }
-    report->seconds = gm_now() - start;
-    if (!report->source) {
-        report->source = "measured";
-        report->device_seconds = report->seconds;
-    }
-    if (report->device_seconds > 0)
-        report->gops = session->operations * (double)rows->count / report->device_seconds / 1e9;
+    gm_report_finish(report, start, session->operations * (double)rows->count);
     return GM_OK;
 }
 

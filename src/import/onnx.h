@@ -243,6 +243,8 @@ gm_onnx_handler gm_onnx_constant, gm_onnx_shape_of, gm_onnx_gather, gm_onnx_slic
 
 // Concat of rows, which for 1 - p and p of one sigmoid is a softmax.
 gm_status gm_onnx_two_classes(const gm_onnx_node *node);
+// Makes a label of p > 0.5, where p is one sigmoid.
+gm_status gm_onnx_threshold_label(const gm_onnx_node *node);
 gm_status gm_onnx_cast_label(const gm_onnx_node *node, int64_t element);
 gm_status gm_onnx_name_classes(const gm_onnx_value *classes, gm_graph *graph);
 gm_onnx_handler gm_onnx_argmax, gm_onnx_look_up_label;

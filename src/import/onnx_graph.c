@@ -227,13 +227,15 @@ static gm_status make_output(walk *w, const char *name) {
     return GM_OK;
 }
 
-// A label may be taken before a softmax, which keeps the order.
+// A label may be taken before a softmax or a sigmoid, which keep the order.
 static bool label_fits_values(const walk *w) {
     if (w->label->of_distances != w->values->of_distances)
         return false;
     const gm_step *step = &w->onnx.sketch.steps[w->values->tensor];
+    bool keeps_order = step->head != GM_HEAD_NONE ||
+                       (step->layer.function.kind == GM_SIGMOID && gm_step_is_uniform(step, 1, 0));
     return w->label->tensor == w->values->tensor ||
-           (step->head != GM_HEAD_NONE && step->layer.terms[0].source == w->label->tensor);
+           (keeps_order && step->layer.terms[0].source == w->label->tensor);
 }
 
 // Where a model has a layer of another family, that is the cause, and not the first helper node

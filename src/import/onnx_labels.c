@@ -57,14 +57,29 @@ gm_status gm_onnx_argmax(const gm_onnx_node *node) {
     return GM_OK;
 }
 
+gm_status gm_onnx_threshold_label(const gm_onnx_node *node) {
+    gm_onnx_value *label = node->output;
+    const gm_step *step = &node->onnx->sketch.steps[label->tensor];
+    if (label->bound != 0.5 || step->layer.width != 1 || step->layer.function.kind != GM_SIGMOID)
+        return GM_REFUSE("a comparison gives a label only as p > 0.5 of one sigmoid; export the "
+                         "model without this step");
+    label->kind = GM_ONNX_LABEL;
+    return GM_OK;
+}
+
+// One sigmoid stands for two classes.
+static int64_t class_count(const gm_onnx_node *node, const gm_onnx_value *label) {
+    uint32_t width = gm_sketch_width(&node->onnx->sketch, label->tensor);
+    return width == 1 && !label->of_distances ? 2 : width;
+}
+
 gm_status gm_onnx_look_up_label(const gm_onnx_node *node) {
     const gm_onnx_value *classes = node->inputs[0], *label = node->inputs[1];
     if (classes->kind == GM_ONNX_ROWS && node->op->is_ml && label->shape.rank == 1)
         return gm_onnx_gather_features(node, -1, 1);
     if (label->kind != GM_ONNX_LABEL || label->classes ||
         !(classes->kind & (GM_ONNX_CONSTANT | GM_ONNX_STRINGS)) || classes->counts_rows ||
-        classes->shape.rank != 1 ||
-        classes->shape.dims[0] != gm_sketch_width(&node->onnx->sketch, label->tensor))
+        classes->shape.rank != 1 || classes->shape.dims[0] != class_count(node, label))
         return GM_REFUSE("it is supported only to look a label up in the list of the classes; "
                          "export the model without this step");
     *node->output = *label;

@@ -70,7 +70,7 @@ static const gm_onnx_operator OPERATORS[] = {
 
     {OP("Identity", identity, 1, 1, ANYTHING, "")},
     {OP("Dropout", dropout, 1, 3, NUMBERS, " ratio:f is_test:i seed:i")},
-    {OP("Cast", cast, 1, 1, NUMBERS | GM_ONNX_LABEL, " to:i saturate:i")},
+    {OP("Cast", cast, 1, 1, NUMBERS | GM_ONNX_LABEL | GM_ONNX_ABOVE, " to:i saturate:i")},
     {OP("CastLike", cast, 2, 2, NUMBERS, " saturate:i")},
     {OP("Imputer", imputer, 1, 1, ROWS, " imputed_value_floats:F replaced_value_float:f"),
      .is_ml = true},

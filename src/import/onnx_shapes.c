@@ -30,7 +30,9 @@ gm_status gm_onnx_cast(const gm_onnx_node *node) {
     const gm_onnx_value *input = node->inputs[0];
     int64_t element =
         node->input_count == 2 ? node->inputs[1]->element : gm_onnx_integer(node, "to", 0);
-    if (input->kind == GM_ONNX_LABEL)
+    if (input->kind == GM_ONNX_ABOVE)
+        GM_TRY(gm_onnx_threshold_label(node));
+    if (node->output->kind == GM_ONNX_LABEL)
         return gm_onnx_cast_label(node, element);
     bool to_index = element == GM_ONNX_INT32 || element == GM_ONNX_INT64;
     if (!gm_onnx_is_real(element) && !(to_index && input->kind == GM_ONNX_CONSTANT))

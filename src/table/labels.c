@@ -2,7 +2,7 @@
 // Matches the labels in a table to a model's classes.
 #include "base/memory.h"
 #include "base/status.h"
-#include "table/cells.h"
+#include "table/label_key.h"
 #include "table/table.h"
 
 #include <inttypes.h>
@@ -16,35 +16,11 @@ enum {
     LIST_BYTES = 256,
 };
 
-// A label or a class. One that is a number equals every other spelling of that number.
-typedef struct key {
-    const char *text; // NULL for a number from a binary file
-    double number;    // NaN for other text
-    int32_t index;
-} key;
-
 typedef struct matcher {
     const gm_classes *classes;
-    key *by_text, *by_number; // NULL where the classes have no names
-    uint64_t first_row;       // of the table's part
+    gm_label_key *by_text, *by_number; // NULL where the classes have no names
+    uint64_t first_row;                // of the table's part
 } matcher;
-
-static key key_of_text(const char *text, int32_t index) {
-    key made = {text, 0, index};
-    const char *mark = NULL;
-    if (!gm_cell_number((gm_cell){text, (uint32_t)strlen(text), false}, &made.number, &mark))
-        made.number = NAN;
-    return made;
-}
-
-static int compare_text(const void *left, const void *right) {
-    return strcmp(((const key *)left)->text, ((const key *)right)->text);
-}
-
-static int compare_numbers(const void *left, const void *right) {
-    double a = ((const key *)left)->number, b = ((const key *)right)->number;
-    return isnan(a) || isnan(b) ? !isnan(b) - !isnan(a) : (a > b) - (a < b);
-}
 
 static gm_status create_matcher(const gm_classes *classes, const int32_t *labels, matcher *made) {
     *made = (matcher){.classes = classes};
@@ -52,33 +28,33 @@ static gm_status create_matcher(const gm_classes *classes, const int32_t *labels
         return GM_FAIL(GM_ERROR_USAGE, "labels need classes, and a place to go");
     if (!classes->names)
         return GM_OK;
-    made->by_text = gm_alloc(classes->count, 2 * sizeof(key));
+    made->by_text = gm_alloc(classes->count, 2 * sizeof(gm_label_key));
     if (!made->by_text)
         return GM_OUT_OF_MEMORY();
     made->by_number = made->by_text + classes->count;
     for (size_t index = 0; index < classes->count; index++)
         made->by_text[index] = made->by_number[index] =
-            key_of_text(classes->names[index], (int32_t)index);
-    qsort(made->by_text, classes->count, sizeof(key), compare_text);
-    qsort(made->by_number, classes->count, sizeof(key), compare_numbers);
+            gm_label_key_of(classes->names[index], (int32_t)index);
+    qsort(made->by_text, classes->count, sizeof(gm_label_key), gm_compare_label_text);
+    qsort(made->by_number, classes->count, sizeof(gm_label_key), gm_compare_label_numbers);
     return GM_OK;
 }
 
-static int32_t find_class(const matcher *known, key label) {
+static int32_t find_class(const matcher *known, gm_label_key label) {
     size_t count = known->classes->count;
     double number = label.number;
     if (!known->by_text)
         return number >= 0 && number < (double)count && number == floor(number) ? (int32_t)number
                                                                                 : NO_CLASS;
-    const key *found = NULL;
+    const gm_label_key *found = NULL;
     if (label.text)
-        found = bsearch(&label, known->by_text, count, sizeof label, compare_text);
+        found = bsearch(&label, known->by_text, count, sizeof label, gm_compare_label_text);
     if (!found && !isnan(number))
-        found = bsearch(&label, known->by_number, count, sizeof label, compare_numbers);
+        found = bsearch(&label, known->by_number, count, sizeof label, gm_compare_label_numbers);
     return found ? found->index : NO_CLASS;
 }
 
-static gm_status refuse_label(const gm_classes *classes, key label, uint64_t row) {
+static gm_status refuse_label(const gm_classes *classes, gm_label_key label, uint64_t row) {
     char number[32], list[LIST_BYTES];
     snprintf(number, sizeof number, "%.15g", label.number);
     snprintf(list, sizeof list, "0 to %zu", classes->count - 1);
@@ -99,7 +75,8 @@ static gm_status match_plain(const matcher *known, const gm_store *store, bool i
                              size_t skipped, size_t count, int32_t *labels) {
     const char *text = store->data;
     for (size_t row = 0; row < skipped + count; row++) {
-        key label = is_text ? key_of_text(text, 0) : (key){NULL, gm_store_value(store, row), 0};
+        gm_label_key label = is_text ? gm_label_key_of(text, 0)
+                                     : (gm_label_key){NULL, gm_store_value(store, row), 0};
         if (is_text)
             text += strlen(text) + 1;
         if (row < skipped)
@@ -144,7 +121,7 @@ static size_t header_rows(const matcher *known, const gm_table *table,
         return options->header == GM_HEADER_YES && !table->has_header;
     size_t spare = table->rows - count, lines = 0;
     for (const char *text = table->labels.data; lines < spare; lines++, text += strlen(text) + 1) {
-        key line = key_of_text(text, 0);
+        gm_label_key line = gm_label_key_of(text, 0);
         if (!isnan(line.number) || find_class(known, line) != NO_CLASS)
             break;
     }
