@@ -244,9 +244,10 @@ static gm_status make_plan(reader *file, const gm_selection *selection) {
     plan->is_whole = selection->is_whole;
     plan->slots = gm_alloc(width, sizeof *plan->slots);
     size_t stretches = GM_MIN(STRETCHES, file->size / STRETCH_BYTES + 1);
-    // Not gm_alloc: most of this is never touched.
-    file->values = calloc(STRETCH_CELLS + plan->features, stretches * sizeof *file->values);
-    file->labels = calloc(STRETCH_CELLS, stretches * sizeof *file->labels);
+    // Not zeroed: most of this is never touched.
+    file->values =
+        reallocarray(NULL, STRETCH_CELLS + plan->features, stretches * sizeof *file->values);
+    file->labels = reallocarray(NULL, STRETCH_CELLS, stretches * sizeof *file->labels);
     if (!plan->slots || !file->values || !file->labels)
         return GM_OUT_OF_MEMORY();
     for (size_t column = 0; column < width; column++)
