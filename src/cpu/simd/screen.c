@@ -42,8 +42,8 @@ typedef struct shape {
 } shape;
 
 #define EACH_SUM(form, member, part)                                                               \
-    UNROLL for (size_t member = 0; member < (form).group; member++)                                \
-        UNROLL for (size_t part = 0; part < (form).parts; part++)
+    UNROLL for (size_t member = 0; (member) < (form).group; (member)++)                            \
+        UNROLL for (size_t part = 0; (part) < (form).parts; (part)++)
 
 INLINE void score_floats(const gm_screen *screen, shape form, const vfloat *column, size_t first,
                          prefetcher *ahead, vfloat scores[MAX_GROUP][TILE]) {
@@ -236,7 +236,7 @@ static __attribute__((noinline)) void estimate(work *job, size_t vector, size_t 
     const gm_screen *screen = job->screen;
     bool in_shorts = QUICK_SHORTS && screen->in_shorts;
     size_t rows = job->batch->rows.count - vector * LANES;
-    if ((int)LANES >= MAX_GROUP && 4 * rows <= screen->group && !screen->groups_per_slot)
+    if (screen->group <= LANES && 4 * rows <= screen->group && !screen->groups_per_slot)
         for (size_t lane = 0; lane < rows; lane++)
             best[0][lane] = in_shorts ? estimate_row(true, job, vector, lane)
                                       : estimate_row(false, job, vector, lane);
