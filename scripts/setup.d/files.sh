@@ -1,3 +1,3 @@
 # SPDX-License-Identifier: Apache-2.0
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2154
 debian[test]+=" libonnx-testdata octave"
