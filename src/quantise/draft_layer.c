@@ -278,13 +278,19 @@ static gm_status format_hidden(const layer_draft *work) {
 
 // ---- The last layer -----------------------------------------------------------------------------
 
+static const uint64_t MOST_RANKED_WEIGHTS = GM_MAX_RANKED; // half of the smallest engine's
+
 // The device can rank sums only if they have one step and one origin. Returns that step, or 0 where
 // it would cost an output of small range too much.
 static double common_weight_step(const layer_draft *work, double origin) {
     const gm_draft *draft = work->draft;
     const gm_graph *graph = draft->calibration->graph;
     uint32_t width = work->layer->width;
-    if (draft->plan->own_steps || width < 2 || width > GM_MAX_RANKED ||
+    // The engine holds one group's ranking, so weights that may not fit in one run would pass by
+    // again for every group. Scores have no such cost, and beside so many products they are cheap.
+    uint64_t weights =
+        (uint64_t)width * gm_tensor_width(graph, gm_last_layer(graph)->terms->source);
+    if (draft->plan->own_steps || width < 2 || weights > MOST_RANKED_WEIGHTS ||
         !gm_graph_ranks_by_sums(graph))
         return 0;
     // Logits all count alike, whatever their ranges.
