@@ -1,14 +1,13 @@
 // SPDX-License-Identifier: Apache-2.0
 // The measurements of bench/stream.py, which are too short to be timed from Python.
-//   bench-stream xillybus|xdma BYTES   simulated seconds of a loopback on the AC701
+//   bench-stream sim:BOARD BYTES       simulated seconds of a loopback
 //   bench-stream pipes BYTES           seconds there and back: the stream's, then a bare loop's
 //   bench-stream writes BYTES          the same, where each write takes 8 bytes
-#include "link/stream.h"
+#include "gatemill.h"
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "link/sim_fifo.h"
-#include "runtime/protocol.h"
+#include "base/random.h"
 
 #include <err.h>
 #include <fcntl.h>
@@ -28,7 +27,8 @@ static const double TIMEOUT = 10, ROUND_SECONDS = 0.01;
 
 static uint8_t *request, *reply;
 static size_t bytes, write_bytes;
-static gm_duplex *stream;
+static gm_device *device;
+static gm_stream *stream;
 static int bare_reader, bare_writer;
 
 static void check(gm_status status) {
@@ -42,30 +42,22 @@ static void check_reply(void) {
     memset(reply, 0, bytes);
 }
 
-static void simulate(bool is_xdma) {
-    const gm_board *board = NULL;
-    gm_system *system = NULL;
-    check(gm_board_find("ac701", &board));
-    check(gm_sim_driver_create(is_xdma ? &gm_sim_xdma : &gm_sim_xillybus, board, 0, &system));
-    check(is_xdma ? gm_xdma_open(system, "0", &stream)
-                  : gm_xillybus_open(system, "read_128,write_128", &stream));
-    gm_packet_header header = {0};
-    gm_header_put(&header, GM_HEAD_MAGIC, GM_WIRE_MAGIC);
-    gm_header_put(&header, GM_HEAD_OP, GM_WIRE_OP_LOOPBACK);
-    gm_header_put(&header, GM_HEAD_BLOCKS, bytes / GM_BLOCK_BYTES - 1);
-    memcpy(request, header.words, GM_BLOCK_BYTES);
-    double start = gm_duplex_now(stream);
-    check(gm_duplex_transfer(stream, request, bytes, reply, bytes, TIMEOUT));
-    printf("%.9g\n", gm_duplex_now(stream) - start);
+static void simulate(const char *uri) {
+    check(gm_device_open(uri, &device));
+    check(gm_stream_open(device, &stream));
+    double start = gm_stream_seconds(stream);
+    check(gm_stream_transfer(stream, request, bytes, reply, bytes, TIMEOUT));
+    printf("%.9g\n", gm_stream_seconds(stream) - start);
     check_reply();
-    gm_duplex_close(stream);
+    gm_stream_close(stream);
+    gm_device_close(device);
 }
 
 static void through_stream(void) {
     size_t done = 0;
     for (; done + write_bytes < bytes; done += write_bytes)
-        check(gm_duplex_write(stream, request + done, write_bytes, TIMEOUT));
-    check(gm_duplex_transfer(stream, request + done, bytes - done, reply, bytes, TIMEOUT));
+        check(gm_stream_write(stream, request + done, write_bytes, TIMEOUT));
+    check(gm_stream_transfer(stream, request + done, bytes - done, reply, bytes, TIMEOUT));
 }
 
 static void *write_bare(void *unused) {
@@ -128,7 +120,8 @@ static void compare_on_pipes(void) {
         err(1, "%s", folder);
     if (fork() == 0)
         echo("down", "up");
-    check(gm_xillybus_open(gm_linux(), "./up,./down", &stream));
+    check(gm_device_open_own("xillybus:./up,./down", &device));
+    check(gm_stream_open(device, &stream));
     bare_reader = open("up", O_RDONLY);
     bare_writer = open("down", O_WRONLY);
     unlink("up");
@@ -138,7 +131,8 @@ static void compare_on_pipes(void) {
         double ours = time_round(through_stream);
         printf("%.9g %.9g\n", ours, time_round(through_bare_loop));
     }
-    gm_duplex_close(stream);
+    gm_stream_close(stream);
+    gm_device_close(device);
     close(bare_writer);
     wait(NULL);
 }
@@ -155,8 +149,8 @@ int main(int count, char **words) {
     uint64_t seed = 1;
     for (size_t index = 0; index < bytes; index++)
         request[index] = (uint8_t)gm_random_next(&seed);
-    if (words[1][0] == 'x')
-        simulate(strcmp(words[1], "xdma") == 0);
+    if (strncmp(words[1], "sim", 3) == 0)
+        simulate(words[1]);
     else
         compare_on_pipes();
     return 0;

@@ -23,6 +23,7 @@ typedef struct gm_stream_info {
     const char *device; // lives until the device is closed
     const char *source; // of gm_stream_seconds: "measured" or "simulated"
     bool is_engine;     // so the reply is what was written
+    bool has_ended;     // a Xillybus design has sent the end of its file, or a pipe was closed
     // Of the records that the kernel takes and gives; 1 where they are not known. Writes and reads
     // may have any size, but the kernel gets only whole records.
     size_t in_bytes, out_bytes;

@@ -14,20 +14,19 @@
 
 enum {
     SMALL_BYTES = 64 << 10, // fits in a pipe or in the driver, and takes less to copy than to wake
-    MOST_WORD_BYTES = 64,
     LONGEST_REST = 1023,
 };
-static const double CONNECT_SECONDS = 2, SPIN_SECONDS = 30e-6;
+static const double CONNECT_SECONDS = 2, SPIN_SECONDS = 30e-6, STALL_SECONDS = 1e-3;
 
 struct gm_duplex {
     gm_duplex_device device;
     gm_lane sender, receiver;
     sem_t news;
-    uint64_t finished;
+    unsigned under_way; // exchanges
     bool is_broken;
     unsigned rest, rest_left; // exchanges that go without a spin, after one that was in vain
-    size_t collected_bytes;
-    uint8_t collected[SMALL_BYTES];
+    bool is_listening;        // to whatever comes, into the receiver's staging
+    size_t heard_bytes;
 };
 
 gm_status gm_duplex_fault(const char *path, int error) {
@@ -76,7 +75,8 @@ gm_status gm_duplex_open_file(gm_system *system, gm_duplex_file *file, int flags
 static gm_status break_off(gm_duplex *stream, gm_status status) {
     gm_lane_stop(&stream->sender);
     gm_lane_stop(&stream->receiver);
-    stream->finished = stream->collected_bytes = 0;
+    stream->under_way = 0;
+    stream->is_listening = false;
     stream->is_broken = true;
     return status;
 }
@@ -94,7 +94,10 @@ static void disconnect(gm_duplex *stream) {
 }
 
 gm_status gm_duplex_reset(gm_duplex *stream, double timeout) {
-    disconnect(stream);
+    if (stream->device.has_no_reset)
+        break_off(stream, GM_OK);
+    else
+        disconnect(stream);
     stream->is_broken = false;
     gm_status status =
         stream->device.connect(&stream->device, stream, GM_MIN(timeout, CONNECT_SECONDS));
@@ -155,6 +158,10 @@ void gm_duplex_describe(gm_duplex_opener *opener, const char *scheme, const char
     gm_duplex_close(stream);
 }
 
+const gm_duplex_device *gm_duplex_device_of(const gm_duplex *stream) {
+    return &stream->device;
+}
+
 double gm_duplex_now(gm_duplex *stream) {
     return stream->device.system->now(stream->device.system);
 }
@@ -170,21 +177,19 @@ static gm_status check_sound(const gm_duplex *stream) {
     return GM_OK;
 }
 
-static gm_status start(gm_duplex *stream, const gm_exchange *exchange, bool caller_stays) {
+gm_status gm_duplex_start(gm_duplex *stream, const gm_exchange *exchange) {
     GM_TRY(check_sound(stream));
     if (exchange->reply.iov_len % stream->device.read_unit)
         return GM_FAIL(GM_ERROR_USAGE, "%s can be read only in multiples of %zu bytes",
                        stream->device.reader.path, stream->device.read_unit);
     gm_lane *sender = &stream->sender, *receiver = &stream->receiver;
-    assert(sender->posted - stream->finished < GM_LINK_DEPTH);
+    assert(stream->under_way < GM_LINK_DEPTH && !stream->is_listening);
+    stream->under_way++;
     sender->jobs[sender->posted++ % GM_LINK_DEPTH] = *exchange;
     receiver->jobs[receiver->posted++ % GM_LINK_DEPTH] = *exchange;
-    if (stream->device.system->is_model ||
-        (caller_stays && !sender->file->sleeps && !receiver->file->sleeps)) {
+    if (stream->device.system->is_model) {
         gm_lane_advance(sender);
-        // A real reply is seldom there yet, but a model's read has to be under way.
-        if (stream->device.system->is_model || !exchange->reply.iov_len)
-            gm_lane_advance(receiver);
+        gm_lane_advance(receiver);
         return GM_OK;
     }
 
@@ -205,17 +210,11 @@ static gm_status start(gm_duplex *stream, const gm_exchange *exchange, bool call
     return GM_OK;
 }
 
-gm_status gm_duplex_start(gm_duplex *stream, const gm_exchange *exchange) {
-    return start(stream, exchange, false);
-}
-
 // A quick reply comes sooner than a sleeping thread would wake. But a peer that needs this
 // processor cannot answer meanwhile, so each spin in vain doubles the rest before the next.
-static void spin_for_reply(gm_duplex *stream) {
+static void spin_for_reply(gm_duplex *stream, uint64_t job) {
     gm_lane *lane = &stream->receiver;
-    uint64_t job = stream->finished;
-    if (stream->device.system->is_model || lane->done > job || lane->delegated > job ||
-        stream->sender.done <= job)
+    if (stream->device.system->is_model || lane->done > job || lane->delegated > job)
         return;
     if (stream->rest_left) {
         stream->rest_left--;
@@ -253,79 +252,126 @@ static void wait_for_progress(gm_duplex *stream, double now, double deadline) {
     }
 }
 
+static gm_status check_lanes(gm_duplex *stream) {
+    const gm_lane *failed = stream->receiver.error ? &stream->receiver : &stream->sender;
+    return failed->error ? break_off(stream, gm_duplex_fault(failed->file->path, failed->error))
+                         : GM_OK;
+}
+
+static gm_status time_out(gm_duplex *stream, double timeout) {
+    const gm_duplex_device *device = &stream->device;
+    return break_off(stream,
+                     GM_FAIL(GM_ERROR_TIMEOUT, "no answer on %s within %g%s seconds; check %s",
+                             device->reader.path, timeout,
+                             device->system->is_model ? " simulated" : "", device->check));
+}
+
+static void forget_news(gm_duplex *stream) {
+    while (sem_trywait(&stream->news) == 0)
+        continue;
+}
+
 gm_status gm_duplex_finish(gm_duplex *stream, double timeout) {
     GM_TRY(check_sound(stream));
     gm_lane *sender = &stream->sender, *receiver = &stream->receiver;
-    assert(stream->finished < sender->posted);
-    while (sem_trywait(&stream->news) == 0)
-        continue;
-    spin_for_reply(stream);
+    assert(stream->under_way);
+    uint64_t request = sender->posted - stream->under_way;
+    uint64_t reply = receiver->posted - stream->under_way;
+    forget_news(stream);
+    if (sender->done > request)
+        spin_for_reply(stream, reply);
     double deadline = -1;
-    while (sender->done <= stream->finished || receiver->done <= stream->finished) {
-        const gm_lane *failed = receiver->error ? receiver : sender;
-        if (failed->error)
-            return break_off(stream, gm_duplex_fault(failed->file->path, failed->error));
+    while (sender->done <= request || receiver->done <= reply) {
+        GM_TRY(check_lanes(stream));
         double now = gm_duplex_now(stream);
         if (deadline < 0)
             deadline = now + timeout;
         else if (now >= deadline)
-            return break_off(stream, GM_FAIL(GM_ERROR_TIMEOUT,
-                                             "no answer on %s within %g%s seconds; check %s",
-                                             receiver->file->path, timeout,
-                                             stream->device.system->is_model ? " simulated" : "",
-                                             stream->device.check));
+            return time_out(stream, timeout);
         wait_for_progress(stream, now, deadline);
     }
-    stream->finished++;
+    stream->under_way--;
     return GM_OK;
 }
 
-// Sends what has collected, then `data`, then the padding. What does not fill a word stays
-// collected.
-static gm_status run(gm_duplex *stream, struct iovec data, size_t padding, gm_exchange exchange,
-                     double timeout) {
-    static const uint8_t zeros[MOST_WORD_BYTES];
-    size_t kept = (stream->collected_bytes + data.iov_len + padding) % stream->device.word_bytes;
-    size_t kept_new = GM_MIN(kept, data.iov_len), kept_old = kept - kept_new;
-    struct iovec parts[] = {{stream->collected, stream->collected_bytes - kept_old},
-                            {data.iov_base, data.iov_len - kept_new},
-                            {(void *)zeros, padding}};
-    exchange.parts = parts;
-    for (size_t part = 0; part < GM_COUNT_OF(parts); part++)
-        if (parts[part].iov_len)
-            parts[exchange.part_count++] = parts[part];
-    GM_TRY(start(stream, &exchange, true));
-    GM_TRY(gm_duplex_finish(stream, timeout));
-    memmove(stream->collected, stream->collected + stream->collected_bytes - kept_old, kept_old);
-    if (kept_new)
-        memcpy(stream->collected + kept_old, (uint8_t *)data.iov_base + data.iov_len - kept_new,
-               kept_new);
-    stream->collected_bytes = kept;
-    return GM_OK;
+// ---- Passages, in which the two directions keep no step -----------------------------------------
+
+static bool is_idle(const gm_lane *lane) {
+    return lane->done == lane->posted;
 }
 
-gm_status gm_duplex_write(gm_duplex *stream, const void *data, size_t bytes, double timeout) {
-    if (stream->is_broken || bytes > SMALL_BYTES - stream->collected_bytes)
-        return run(stream, (struct iovec){(void *)data, bytes}, 0, (gm_exchange){0}, timeout);
-    if (bytes)
-        memcpy(stream->collected + stream->collected_bytes, data, bytes);
-    stream->collected_bytes += bytes;
-    return GM_OK;
+// The caller stays, so it needs the threads only where a file can sleep.
+static void post(gm_duplex *stream, gm_lane *lane, const gm_exchange *job) {
+    const gm_duplex_device *device = &stream->device;
+    bool is_model = device->system->is_model;
+    lane->jobs[lane->posted++ % GM_LINK_DEPTH] = *job;
+    // A real reply is seldom there yet, but a model's read has to be under way.
+    if (is_model || (lane->sends && !lane->file->sleeps))
+        gm_lane_advance(lane);
+    if (!is_model && (device->reader.sleeps || device->writer.sleeps) && !is_idle(lane))
+        gm_lane_delegate(lane);
 }
 
-gm_status gm_duplex_transfer(gm_duplex *stream, const void *data, size_t bytes, void *reply,
-                             size_t reply_bytes, double timeout) {
-    size_t total = stream->collected_bytes + bytes;
-    return run(stream, (struct iovec){(void *)data, bytes},
-               gm_round_up(total, stream->device.word_bytes) - total,
-               (gm_exchange){.flushes = true, .reply = {reply, reply_bytes}}, timeout);
+static void listen_for(gm_duplex *stream, size_t bytes) {
+    stream->is_listening = true;
+    post(stream, &stream->receiver,
+         &(gm_exchange){.reply = {stream->receiver.staging, GM_MIN(bytes, SMALL_BYTES)},
+                        .reply_bytes = &stream->heard_bytes});
 }
 
-gm_status gm_duplex_flush(gm_duplex *stream, double timeout) {
-    return gm_duplex_transfer(stream, NULL, 0, NULL, 0, timeout);
+// Hands over what the idle receiver has brought.
+static gm_status collect(gm_duplex *stream, gm_inbox *inbox, bool *is_reading) {
+    if (*is_reading)
+        inbox->room = 0;
+    *is_reading = false;
+    if (!stream->is_listening)
+        return GM_OK;
+    stream->is_listening = false;
+    gm_status status = gm_inbox_put(inbox, stream->receiver.staging, stream->heard_bytes);
+    return status == GM_OK ? GM_OK : break_off(stream, status);
 }
 
-gm_status gm_duplex_read(gm_duplex *stream, void *data, size_t bytes, double timeout) {
-    return run(stream, (struct iovec){0}, 0, (gm_exchange){.flushes = true, .reply = {data, bytes}},
-               timeout);
+gm_status gm_duplex_pass(gm_duplex *stream, const gm_passage *passage) {
+    GM_TRY(check_sound(stream));
+    gm_lane *sender = &stream->sender, *receiver = &stream->receiver;
+    gm_inbox *inbox = passage->inbox;
+    struct iovec part = {(void *)passage->data, passage->bytes};
+    forget_news(stream);
+    if (passage->bytes)
+        post(stream, sender, &(gm_exchange){&part, 1, .flushes = true});
+    unsigned calls = sender->calls + receiver->calls;
+    double began = gm_duplex_now(stream), last_move = began;
+    for (bool is_reading = false;;) {
+        bool is_sent = is_idle(sender), can_receive = is_idle(receiver);
+        if (can_receive)
+            GM_TRY(collect(stream, inbox, &is_reading));
+        bool is_due = passage->reads && inbox->room;
+        inbox->has_ended = receiver->error == EPIPE;
+        if (is_sent && !is_due && (!passage->wait || gm_inbox_kept(inbox) || inbox->has_ended))
+            return GM_OK;
+        GM_TRY(check_lanes(stream));
+
+        double now = gm_duplex_now(stream);
+        unsigned earlier_calls = calls;
+        calls = sender->calls + receiver->calls;
+        last_move = calls == earlier_calls ? last_move : now;
+        double deadline = last_move + (is_sent && !is_due ? passage->wait : passage->timeout);
+        if (now >= deadline && !can_receive)
+            return is_sent && !is_due ? GM_OK : time_out(stream, passage->timeout);
+
+        if (!can_receive) {
+            wait_for_progress(stream, now, deadline);
+        } else if (is_due) {
+            is_reading = true;
+            post(stream, receiver, &(gm_exchange){.reply = {inbox->place, inbox->room}});
+            if (is_sent)
+                spin_for_reply(stream, receiver->posted - 1);
+        } else if (is_sent) {
+            listen_for(stream, passage->hoped_bytes);
+        } else if (passage->bytes > SMALL_BYTES || now >= began + STALL_SECONDS) {
+            listen_for(stream, SMALL_BYTES);
+        } else { // Xillybus would keep a short reply from that read for 10 ms
+            wait_for_progress(stream, now, began + STALL_SECONDS);
+        }
+    }
 }

@@ -4,7 +4,7 @@
 // After a timeout or a fault it uses none of the caller's memory, and refuses all but a reset.
 #pragma once
 
-#include "link/link.h"
+#include "link/carrier.h"
 #include "link/stream_system.h"
 
 #include <limits.h>
@@ -23,14 +23,9 @@ void gm_duplex_close(gm_duplex *stream);
 gm_status gm_duplex_reset(gm_duplex *stream, double timeout);
 double gm_duplex_now(gm_duplex *stream);
 
-// Small writes collect, and may wait for a flush or a read. A flush pads the last word with zeros.
-gm_status gm_duplex_write(gm_duplex *stream, const void *data, size_t bytes, double timeout);
-gm_status gm_duplex_flush(gm_duplex *stream, double timeout);
-// Reads exactly `bytes`, and meanwhile sends the whole words that have collected.
-gm_status gm_duplex_read(gm_duplex *stream, void *data, size_t bytes, double timeout);
-// A write, a flush and a read, with both directions running together.
-gm_status gm_duplex_transfer(gm_duplex *stream, const void *data, size_t bytes, void *reply,
-                             size_t reply_bytes, double timeout);
+// Sends, flushes and reads, with both directions running together. A read of its own may stay under
+// way for the next call.
+gm_status gm_duplex_pass(gm_duplex *stream, const gm_passage *passage);
 
 typedef struct gm_exchange {
     const struct iovec *parts; // whole words in all
@@ -40,13 +35,15 @@ typedef struct gm_exchange {
     size_t *reply_bytes; // where not NULL, the first read ends the reply, and this is its size
 } gm_exchange;
 
-// The same in two steps, between which data keeps moving. GM_LINK_DEPTH exchanges may be under way,
-// but not beside the calls above; `finish` waits for the oldest, whose parts must live until then.
+// An exchange in two steps, between which data keeps moving. GM_LINK_DEPTH of them may be under way,
+// but not beside a passage; `finish` waits for the oldest, whose parts must live until then.
 gm_status gm_duplex_start(gm_duplex *stream, const gm_exchange *exchange);
 gm_status gm_duplex_finish(gm_duplex *stream, double timeout);
 
 // Takes over the stream, also where it fails.
 gm_status gm_duplex_link(gm_duplex *stream, const char *name, bool is_simulated, gm_link **link);
+// NULL for a link of another kind.
+gm_duplex *gm_duplex_of(gm_link *link);
 
 // ---- For drivers --------------------------------------------------------------------------------
 
@@ -60,11 +57,13 @@ typedef struct gm_duplex_device gm_duplex_device;
 struct gm_duplex_device {
     gm_system *system;
     gm_duplex_file reader, writer, registers;
-    size_t word_bytes;
+    size_t word_bytes; // 1 where it is not known
     size_t read_unit;       // a read's size and address are multiples of this
     size_t even_read_bytes; // where not 0, the size of each read of a reply but the first
     bool needs_flush;       // a write of no bytes
     bool loses_data;        // when a call is cut short, so that it cannot be taken up again
+    bool takes_any_design;  // with no shell of ours in it
+    bool has_no_reset;      // so its files stay open, as closing them would end the other side
     const char *check;      // what to look at when it does not answer
 
     // Opens the files and leaves both directions empty. It may use the stream for that.
@@ -73,6 +72,7 @@ struct gm_duplex_device {
 
 // Takes over the device's system, also where it fails, and connects.
 gm_status gm_duplex_create(const gm_duplex_device *device, gm_duplex **stream);
+const gm_duplex_device *gm_duplex_device_of(const gm_duplex *stream);
 // Leaves errno as `open` did.
 gm_status gm_duplex_open_file(gm_system *system, gm_duplex_file *file, int flags);
 // The message for a system call on `path` that failed with `error`.

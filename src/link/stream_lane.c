@@ -53,6 +53,7 @@ static int send_parts(gm_lane *lane, gm_exchange *job) {
             system->write(system, lane->file->number, unsent->iov_base, unsent->iov_len);
         if (count < 0)
             return errno;
+        lane->calls++;
         consume(unsent, (size_t)count);
         if (!count || (unsent->iov_len && lane->device->loses_data))
             return EIO;
@@ -75,6 +76,7 @@ static int receive_reply(gm_lane *lane, gm_exchange *job) {
                                              bounces ? lane->staging : job->reply.iov_base, bytes);
         if (count <= 0)
             return count ? errno : EPIPE;
+        lane->calls++;
         if (bounces)
             memcpy(job->reply.iov_base, lane->staging, (size_t)count);
         if (job->reply_bytes) {

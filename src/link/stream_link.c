@@ -89,6 +89,10 @@ gm_status gm_duplex_link(gm_duplex *stream, const char *name, bool is_simulated,
     return GM_OK;
 }
 
+gm_duplex *gm_duplex_of(gm_link *link) {
+    return link->ops->start == start ? stream_of(link) : NULL;
+}
+
 gm_status gm_duplex_link_open(gm_duplex_opener *opener, const char *scheme, const gm_uri *uri,
                               gm_link **link) {
     GM_TRY(gm_uri_allow(uri, (const char *const[]){NULL}));

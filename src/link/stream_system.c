@@ -5,7 +5,9 @@
 #include "base/memory.h"
 #include "base/thread.h"
 
+#include <errno.h>
 #include <fcntl.h>
+#include <semaphore.h>
 #include <stdatomic.h>
 #include <unistd.h>
 
@@ -28,12 +30,14 @@ static int linux_open(gm_system *system, const char *path, int flags) {
 typedef struct closing {
     int file;
     atomic_bool has_begun;
+    sem_t closed;
 } closing;
 
 static void *close_file(void *argument) {
     closing *job = argument;
     job->has_begun = true;
     close(job->file);
+    sem_post(&job->closed);
     return NULL;
 }
 
@@ -41,19 +45,24 @@ static void *close_file(void *argument) {
 static void linux_close(gm_system *system, int file) {
     (void)system;
     closing job = {.file = file};
+    sem_init(&job.closed, 0, 0);
     pthread_t thread;
-    if (gm_thread_start(&thread, close_file, &job) != 0) {
+    if (gm_thread_start(&thread, close_file, &job) == 0) {
+        bool is_closed = false;
+        for (bool had_begun = false; !had_begun && !is_closed;) {
+            had_begun = job.has_begun;
+            struct timespec until = gm_timespec(0.5 + gm_now());
+            do
+                is_closed = sem_clockwait(&job.closed, CLOCK_MONOTONIC, &until) == 0;
+            while (!is_closed && errno == EINTR);
+        }
+        if (!is_closed)
+            pthread_cancel(thread);
+        pthread_join(thread, NULL);
+    } else {
         close(file);
-        return;
     }
-    for (bool had_begun = false; !had_begun;) {
-        had_begun = job.has_begun;
-        struct timespec until = gm_timespec(0.5 + gm_now());
-        if (pthread_clockjoin_np(thread, NULL, CLOCK_MONOTONIC, &until) == 0)
-            return;
-    }
-    pthread_cancel(thread);
-    pthread_join(thread, NULL);
+    sem_destroy(&job.closed);
 }
 
 static ssize_t linux_read(gm_system *system, int file, void *data, size_t bytes) {

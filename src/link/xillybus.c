@@ -55,6 +55,8 @@ static gm_status empty_pipe(gm_system *system, const gm_duplex_file *file, doubl
 
 static gm_status connect_pipes(gm_duplex_device *device, gm_duplex *stream, double timeout) {
     (void)stream;
+    if (device->reader.number >= 0)
+        return empty_pipe(device->system, &device->reader, timeout);
     GM_TRY(gm_duplex_open_file(device->system, &device->reader, O_RDONLY | O_NONBLOCK));
     if (flock(device->reader.number, LOCK_EX | LOCK_NB) != 0)
         return gm_duplex_fault(device->reader.path, EBUSY);
@@ -124,14 +126,15 @@ static gm_status find_device(const char *target, gm_duplex_device *device) {
 
     if (S_ISCHR(reader.st_mode) && S_ISCHR(writer.st_mode)) {
         long bits = bits_in_name(comma);
-        device->word_bytes = bits ? (size_t)bits / 8 : 4;
+        device->word_bytes = bits ? (size_t)bits / 8 : 1;
         device->needs_flush = true;
         device->even_read_bytes = EVEN_READ_BYTES;
-        device->check = "that the card holds a Gatemill bitstream";
+        device->check = "that the card holds the right bitstream";
         device->connect = connect_card;
     } else if (S_ISFIFO(reader.st_mode) && S_ISFIFO(writer.st_mode) &&
                (reader.st_ino != writer.st_ino || reader.st_dev != writer.st_dev)) {
         device->word_bytes = 1;
+        device->has_no_reset = true;
         device->check = "the program at its other end";
         device->connect = connect_pipes;
     } else {
@@ -142,7 +145,7 @@ static gm_status find_device(const char *target, gm_duplex_device *device) {
 }
 
 gm_status gm_xillybus_open(gm_system *system, const char *target, gm_duplex **stream) {
-    gm_duplex_device device = {.system = system, .read_unit = 1};
+    gm_duplex_device device = {.system = system, .read_unit = 1, .takes_any_design = true};
     gm_status status = find_device(target, &device);
     if (status == GM_OK)
         return gm_duplex_create(&device, stream);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: Apache-2.0
 // The stream on Linux's own system calls, over two named pipes with a thread that echoes.
+#include "api/device.h"
 #include "base/memory.h"
 #include "base/thread.h"
 #include "support/check.h"
@@ -62,7 +63,7 @@ static int close_pipes(void **state) {
 
 static void assert_echoes(size_t bytes) {
     uint8_t *data = make_random_bytes(bytes), *reply = must_alloc(bytes, 1);
-    assert_ok(gm_duplex_transfer(stream, data, bytes, reply, bytes, PATIENCE));
+    assert_ok(exchange(stream, data, bytes, reply, bytes, PATIENCE));
     assert_int_equal(memcmp(reply, data, bytes), 0);
     free(data);
     free(reply);
@@ -84,16 +85,22 @@ static void small_writes_are_coalesced(void **state) {
     enum {
         WRITES = 5000
     };
+    gm_device device = {.name = "pipes"};
+    gm_stream *raw = NULL;
+    assert_ok(gm_duplex_link(stream, device.name, false, &device.raw_link));
+    assert_ok(gm_stream_open(&device, &raw));
     start_echo();
     write_calls = 0;
     for (uint64_t value = 0; value < WRITES; value++)
-        assert_ok(gm_duplex_write(stream, &value, sizeof value, PATIENCE));
+        assert_ok(gm_stream_write(raw, &value, sizeof value, PATIENCE));
     assert_int_equal(write_calls, 0);
     uint64_t values[WRITES];
-    assert_ok(gm_duplex_read(stream, values, sizeof values, PATIENCE));
+    assert_ok(gm_stream_read(raw, values, sizeof values, PATIENCE));
     assert_int_equal(write_calls, 1);
     for (uint64_t value = 0; value < WRITES; value++)
         assert_int_equal(values[value], value);
+    gm_stream_close(raw);
+    free(device.raw_link);
     end_echo();
 }
 
@@ -138,7 +145,7 @@ static void a_silent_peer_times_out_until_a_reset(void **state) {
         assert_ok(
             gm_duplex_start(stream, &(gm_exchange){.reply = {reply, is_large ? sizeof reply : 1}}));
         assert_fails(gm_duplex_finish(stream, 0.02), GM_ERROR_TIMEOUT, "other end");
-        assert_fails(gm_duplex_write(stream, reply, 1, PATIENCE), GM_ERROR_DEVICE, "needs a reset");
+        assert_fails(exchange(stream, reply, 1, NULL, 0, PATIENCE), GM_ERROR_DEVICE, "needs a reset");
         assert_int_equal(write(peer_writer, "too late", 8), 8);
         assert_ok(gm_duplex_reset(stream, PATIENCE));
     }
@@ -153,7 +160,7 @@ static void a_peer_that_leaves_is_an_error_and_no_signal(void **state) {
     close(peer_reader);
     close(peer_writer);
     peer_reader = peer_writer = -1;
-    assert_fails(gm_duplex_transfer(stream, &byte, 1, &byte, 1, PATIENCE), GM_ERROR_DEVICE,
+    assert_fails(exchange(stream, &byte, 1, &byte, 1, PATIENCE), GM_ERROR_DEVICE,
                  "closed at its other end");
     assert_fails(gm_duplex_reset(stream, 0.02), GM_ERROR_DEVICE, "has no writer");
 }

@@ -147,27 +147,37 @@ static void packets_of_any_size_and_address_come_back(void **state) {
     assert_loops_back(stream, 128 << 10);
     size_t bytes = 300032;
     uint8_t *packet = make_loopback(bytes), *reply = must_alloc(bytes + 1, 1);
-    assert_ok(gm_duplex_write(stream, packet, 13, PATIENCE));
-    assert_ok(gm_duplex_transfer(stream, packet + 13, bytes - 13, reply + 1, bytes, PATIENCE));
+    assert_ok(exchange(stream, packet, bytes, reply + 1, bytes, PATIENCE));
     assert_int_equal(memcmp(reply + 1, packet, bytes), 0);
     free(packet);
     free(reply);
     gm_duplex_close(stream);
 }
 
-static void a_read_sends_whole_words_and_a_flush_pads_the_rest(void **state) {
+// To a raw stream, the engine is a design that knows no frames.
+static void a_bare_design_gets_whole_words_and_no_padding(void **state) {
     (void)state;
-    gm_duplex *stream = must_open_stream();
-    uint8_t *packet = make_loopback(192), reply[192];
-    assert_ok(gm_duplex_write(stream, packet, 133, PATIENCE));
-    assert_ok(gm_duplex_read(stream, reply, 64, PATIENCE));
-    assert_ok(gm_duplex_write(stream, packet + 133, 50, PATIENCE));
-    assert_ok(gm_duplex_flush(stream, PATIENCE));
-    assert_ok(gm_duplex_read(stream, reply + 64, 128, PATIENCE));
-    memset(packet + 183, 0, 9);
-    assert_memory_equal(reply, packet, sizeof reply);
+    gm_device device = {.name = "card"};
+    gm_stream *raw = NULL;
+    assert_ok(gm_duplex_link(must_open_stream(), device.name, !blocks, &device.raw_link));
+    if (is_xdma) {
+        assert_fails(gm_stream_open(&device, &raw), GM_ERROR_DEVICE, "holds the engine");
+        device.raw_link->ops->close(device.raw_link);
+        return;
+    }
+    size_t bytes = 300032;
+    uint8_t *packet = make_loopback(bytes), *reply = must_alloc(bytes, 1);
+    assert_ok(gm_stream_open(&device, &raw));
+    assert_ok(gm_stream_transfer(raw, packet, 133, reply, 64, PATIENCE));
+    assert_ok(gm_stream_write(raw, packet + 133, 50, PATIENCE));
+    assert_ok(gm_stream_flush(raw, PATIENCE));
+    assert_ok(gm_stream_write(raw, packet + 183, bytes - 183, PATIENCE));
+    assert_ok(gm_stream_read(raw, reply + 64, bytes - 64, PATIENCE));
+    assert_memory_equal(reply, packet, bytes);
+    gm_stream_close(raw);
+    device.raw_link->ops->close(device.raw_link);
     free(packet);
-    gm_duplex_close(stream);
+    free(reply);
 }
 
 // As a synchronous Xillybus stream does.
@@ -218,7 +228,7 @@ static void a_long_timeout_is_not_simulated_to_its_end(void **state) {
     gm_duplex *stream = must_open_stream();
     uint8_t reply[64];
     inject_fault(&driver->card, CARD_FROZEN);
-    assert_fails(gm_duplex_read(stream, reply, sizeof reply, 3600), GM_ERROR_TIMEOUT,
+    assert_fails(exchange(stream, NULL, 0, reply, sizeof reply, 3600), GM_ERROR_TIMEOUT,
                  "3600 simulated seconds");
     gm_duplex_close(stream);
 }
@@ -321,7 +331,7 @@ int main(void) {
     };
     const struct CMUnitTest tests[] = {
         CARD_TEST(packets_of_any_size_and_address_come_back),
-        CARD_TEST(a_read_sends_whole_words_and_a_flush_pads_the_rest),
+        CARD_TEST(a_bare_design_gets_whole_words_and_no_padding),
         CARD_TEST(a_writer_may_refuse_not_to_block),
         CARD_TEST(a_missing_or_busy_card_is_named),
         CARD_TEST(another_protocol_version_is_refused),

@@ -127,13 +127,13 @@ static void round_trips_are_shown(void **state) {
         double seconds[21];
         for (size_t turn = 0; turn < GM_COUNT_OF(seconds); turn++) {
             size_t bytes = 0;
-            gm_exchange exchange = {&part, 1, way != 1, {reply, way == 2 ? 128 : 64}, &bytes};
+            gm_exchange request = {&part, 1, way != 1, {reply, way == 2 ? 128 : 64}, &bytes};
             double start = gm_now();
-            assert_ok(gm_duplex_start(stream, &exchange));
+            assert_ok(gm_duplex_start(stream, &request));
             assert_ok(gm_duplex_finish(stream, PATIENCE));
             seconds[turn] = gm_now() - start;
             // Under load, the read's timer may cut a reply short.
-            assert_ok(gm_duplex_read(stream, reply + bytes, 64 - bytes, PATIENCE));
+            assert_ok(exchange(stream, NULL, 0, reply + bytes, 64 - bytes, PATIENCE));
             assert_memory_equal(reply, packet, 64);
         }
         qsort(seconds, GM_COUNT_OF(seconds), sizeof *seconds, by_size);

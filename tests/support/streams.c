@@ -28,9 +28,17 @@ uint8_t *make_loopback(size_t bytes) {
     return packet;
 }
 
+gm_status exchange(gm_duplex *stream, const void *data, size_t bytes, void *reply,
+                   size_t reply_bytes, double timeout) {
+    struct iovec part = {(void *)data, bytes};
+    gm_status status =
+        gm_duplex_start(stream, &(gm_exchange){&part, bytes > 0, true, {reply, reply_bytes}, NULL});
+    return status == GM_OK ? gm_duplex_finish(stream, timeout) : status;
+}
+
 void assert_loops_back(gm_duplex *stream, size_t bytes) {
     uint8_t *packet = make_loopback(bytes), *reply = must_alloc(bytes, 1);
-    assert_ok(gm_duplex_transfer(stream, packet, bytes, reply, bytes, PATIENCE));
+    assert_ok(exchange(stream, packet, bytes, reply, bytes, PATIENCE));
     assert_int_equal(memcmp(reply, packet, bytes), 0);
     free(packet);
     free(reply);
@@ -39,8 +47,8 @@ void assert_loops_back(gm_duplex *stream, size_t bytes) {
 void leave_stale_words(gm_duplex *stream) {
     uint8_t *packet = make_loopback(1 << 20), reply[GM_BLOCK_BYTES];
     // How much of it can leave depends on the driver, so it may time out.
-    assert_ok(gm_duplex_transfer(stream, packet, 256, reply, sizeof reply, PATIENCE));
-    gm_duplex_write(stream, packet + 256, 200003, 1e-3);
+    assert_ok(exchange(stream, packet, 256, reply, sizeof reply, PATIENCE));
+    exchange(stream, packet + 256, 200000, NULL, 0, 1e-3);
     free(packet);
 }
 

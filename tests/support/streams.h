@@ -10,6 +10,9 @@
 uint8_t *make_random_bytes(size_t bytes);
 // A packet that the engine returns as it is: a header, and random blocks. Release with free.
 uint8_t *make_loopback(size_t bytes);
+// One exchange, from its start to its finish.
+gm_status exchange(gm_duplex *stream, const void *data, size_t bytes, void *reply,
+                   size_t reply_bytes, double timeout);
 void assert_loops_back(gm_duplex *stream, size_t bytes);
 // Leaves a packet cut short, and replies unread.
 void leave_stale_words(gm_duplex *stream);
