@@ -13,7 +13,6 @@ import numpy as np
 
 BUILD = Path(os.environ.get("GATEMILL_BUILD", Path(__file__).resolve().parents[1] / "build"))
 LINK_BYTES_A_SECOND = 1.6e9
-HEADER_BYTES = 64
 
 
 def measure(kind: str, size: int) -> Array:
@@ -30,7 +29,7 @@ def loopback() -> int:
     )
     for link in ("xillybus", "xdma"):
         for size in (64, 1_000_000, 4_000_000, 4 << 20, 5_555_520, 8 << 20, 20_000_000):
-            seconds = float(measure(link, HEADER_BYTES + size)[0, 0])
+            seconds = float(measure(f"sim:ac701?link={link}", size)[0, 0])
             cells: list[float | str] = [f"{seconds * 1e6:,.1f}", size / seconds / 1e6]
             share = 100 * size / seconds / LINK_BYTES_A_SECOND
             table.add(f"{link}, {size:,} bytes", cells, share, Target(95) if size >= 4e6 else None)
