@@ -1,0 +1,5 @@
+# SPDX-License-Identifier: Apache-2.0
+# shellcheck shell=bash
+debian[test]+=" ghdl tcl verilator"
+# The peer of bench/hdl.py, which asks for this group itself.
+debian[alkaid]="python3 python3-venv"
