@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "hdl/emit.h"
 
+#include "base/memory.h"
+
 static void write_literal(FILE *stream, uint64_t value, unsigned bits, bool is_alone) {
     fputs(is_alone ? "unsigned'(\"" : "\"", stream);
     while (bits--)
@@ -76,9 +78,9 @@ static void write_value(FILE *stream, const gm_circuit *circuit, const gm_node *
     case GM_NODE_INVERT:
         put(stream, circuit, "not ", operands[0], node->bits);
         break;
-    case GM_NODE_LESS:
-        put(stream, circuit, "\"1\" when ", operands[0], gm_node_span(node));
-        put(stream, circuit, " < ", operands[1], gm_node_span(node));
+    case GM_NODE_LESS: // GHDL 2.0 cannot synthesise a comparison of single bits
+        put(stream, circuit, "\"1\" when ", operands[0], GM_MAX(gm_node_span(node), 2));
+        put(stream, circuit, " < ", operands[1], GM_MAX(gm_node_span(node), 2));
         fputs(" else \"0\"", stream);
         break;
     case GM_NODE_ANY:

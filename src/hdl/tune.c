@@ -67,7 +67,12 @@ static double finish_sums(const gm_design *design, size_t row, double *values) {
         values[output] = last[output].sums[row] + design->last_errors[row * outputs + output];
     double gap = 0;
     bool agrees = gm_graph_finish(&study->graph, values, &gap) == study->labels[row];
-    return fabs((agrees ? gap : -gap) - study->gaps[row]);
+    double moved = fabs((agrees ? gap : -gap) - study->gaps[row]);
+    if (study->stops_at_sums || study->ending != GM_END_IN_LABEL)
+        return moved;
+    // Codes are compared, and the function's flat part makes ties that an error can break too.
+    double step = design->signals[last - study->features].step * study->graph.output.scale[0];
+    return 2 * moved + fabs(step) / 2;
 }
 
 // Returns the label that the host would get, and any values that it would get too.

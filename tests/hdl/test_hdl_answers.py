@@ -209,8 +209,8 @@ def test_options_move_the_design_as_they_say(hdl, network, rng):
     assert fast["modelled_mhz"] >= 250
     assert fast["latency_cycles"] > plain["latency_cycles"] > 1
     assert "too slow for 1500 MHz" in hdl(model, rows, "--clock", "1500").printed
-    assert hdl(model, rows, "--depth", "5").report["layers"][0]["depth"] <= 5
-    assert plain["layers"][0]["depth"] > 5
+    assert hdl(model, rows, "--depth", "6").report["layers"][0]["depth"] <= 6
+    assert plain["layers"][0]["depth"] > 6
 
 
 def test_dead_and_unread_neurons_leave_no_logic(hdl, rng, tmp_path):
