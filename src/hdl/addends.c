@@ -7,7 +7,6 @@
 
 #include <limits.h>
 #include <math.h>
-#include <string.h>
 
 enum {
     CHOICES = 8 // addends among which an adder's are picked

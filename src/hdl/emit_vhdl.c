@@ -71,7 +71,7 @@ static void write_value(FILE *stream, const gm_circuit *circuit, const gm_node *
         gm_write_sum(stream, circuit, &VHDL, node);
         break;
     case GM_NODE_MULTIPLY:
-        put(stream, circuit, "", operands[0], operands[0].wire.bits);
+        put(stream, circuit, "", operands[0], node->bits - gm_bit_length(node->number));
         fputs(" * ", stream);
         write_literal(stream, node->number, gm_bit_length(node->number), true);
         break;

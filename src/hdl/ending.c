@@ -8,7 +8,6 @@
 #include "hdl/pipeline.h"
 
 #include <math.h>
-#include <string.h>
 
 // For one more bit of a softmax's tables, in each class.
 static const double SOFTMAX_LUTS = 15;

@@ -8,7 +8,7 @@
 #include <string.h>
 
 enum {
-    BLOCK = 64
+    BLOCK = 64 // rows
 };
 
 typedef uint64_t block[BLOCK];

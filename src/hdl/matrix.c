@@ -8,13 +8,13 @@
 #include "hdl/sharing.h"
 #include "hdl/stash.h"
 
-#include <limits.h>
 #include <math.h>
 
 enum {
     SPARE_LEVELS = 3,
     MAX_LEVELS = 40,
     MAX_TRIES = 4,
+    FEW_WEIGHTS = 64, // are searched once: waking a thread would take longer
     NO_PARENT = GM_TILE_SIZE,
 };
 
@@ -144,8 +144,11 @@ static void search_tile(void *context, size_t task, unsigned worker) {
     unsigned spare = spare_levels(job, most);
     for (uint32_t column = 0; column < columns; column++)
         try->depths[column] = gm_bit_length(GM_MAX(most, 1) - 1) + spare;
-    // Odd tries factor the tile, unless that saves too little to be worth a second search.
-    try->is_found = way % 2 == 0 || factor(try, weights, spare) * (matrix->cut ? 16 : 256) > total;
+    // Odd tries and lone ones factor the tile. An odd one stops if that saves too little to be
+    // worth a second search.
+    bool factors = way % 2 || job->tries == 1;
+    unsigned saved = factors ? factor(try, weights, spare) : 0;
+    try->is_found = !way || !factors || saved * (matrix->cut ? 16 : 256) > total;
     if (try->is_found)
         try->failed = !gm_find_sharing(&try->tile, way / 2, &try->recipe);
     for (uint32_t column = 0; column < columns; column++)
@@ -256,6 +259,8 @@ void gm_net_multiply_matrix(gm_netlist *net, const gm_constant_matrix *matrix, g
     size_t tiles =
         gm_divide_up(matrix->inputs, GM_TILE_SIZE) * gm_divide_up(matrix->columns, GM_TILE_SIZE);
     matrix_job job = {matrix, net->fabric, .tries = matrix->cut || tiles > 1 ? 2 : MAX_TRIES};
+    if (!matrix->cut && (size_t)matrix->inputs * matrix->columns <= FEW_WEIGHTS)
+        job.tries = 1;
     job.all = gm_alloc(tiles * job.tries, sizeof *job.all);
     if (!job.all) {
         gm_net_fail_memory(net);

@@ -100,8 +100,9 @@ gm_wire gm_net_add(gm_netlist *net, const gm_operand *operands, unsigned count) 
     return make(net, node);
 }
 
+// With a spare top bit: the netlists of GHDL 2.0 take a product as signed.
 gm_wire gm_net_multiply(gm_netlist *net, gm_wire wire, uint64_t factor) {
-    return make(net, (gm_node){GM_NODE_MULTIPLY, 1, .bits = wire.bits + gm_bit_length(factor),
+    return make(net, (gm_node){GM_NODE_MULTIPLY, 1, .bits = wire.bits + gm_bit_length(factor) + 1,
                                .operands = {{wire}}, .number = factor,
                                .low = gm_wire_low(net, wire) * factor,
                                .high = gm_wire_high(net, wire) * factor});
