@@ -82,7 +82,8 @@ GM_API gm_status gm_array_sync_from_device(gm_array *array, size_t first, size_t
 
 // ---- Calls --------------------------------------------------------------------------------------
 
-typedef struct gm_kernel gm_kernel;
+// One open copy of a kernel.
+typedef struct gm_compute_unit gm_compute_unit;
 
 typedef enum gm_argument_kind {
     GM_ARGUMENT_ARRAY,
@@ -137,20 +138,21 @@ typedef struct gm_call_report {
 
 // `name` is a unit's, or a kernel's, which takes its first unit that is not open. NULL will do
 // where the device has only one kernel.
-GM_API gm_status gm_kernel_open(gm_device *device, const char *name, gm_kernel **kernel);
-GM_API void gm_kernel_close(gm_kernel *kernel);
-GM_API void gm_kernel_describe(const gm_kernel *kernel, gm_kernel_info *info);
+GM_API gm_status gm_kernel_open(gm_device *device, const char *name, gm_compute_unit **kernel);
+GM_API void gm_kernel_close(gm_compute_unit *kernel);
+GM_API void gm_kernel_describe(const gm_compute_unit *kernel, gm_kernel_info *info);
 
 // Checks the arguments' count, types and banks, starts the kernel and returns at once.
-GM_API gm_status gm_kernel_start(gm_kernel *kernel, const gm_argument *arguments, size_t count);
+GM_API gm_status gm_kernel_start(gm_compute_unit *kernel, const gm_argument *arguments,
+                                 size_t count);
 // The timeout is in seconds (simulated, on sim), and 0 is 10. After GM_ERROR_TIMEOUT the call is
 // still running, and may be waited for again.
-GM_API gm_status gm_kernel_wait(gm_kernel *kernel, double timeout);
+GM_API gm_status gm_kernel_wait(gm_compute_unit *kernel, double timeout);
 // Both of those.
-GM_API gm_status gm_kernel_call(gm_kernel *kernel, const gm_argument *arguments, size_t count,
+GM_API gm_status gm_kernel_call(gm_compute_unit *kernel, const gm_argument *arguments, size_t count,
                                 double timeout);
 // Describes the last call that succeeded.
-GM_API void gm_kernel_report(gm_kernel *kernel, gm_call_report *report);
+GM_API void gm_kernel_report(gm_compute_unit *kernel, gm_call_report *report);
 
 #ifdef __cplusplus
 }

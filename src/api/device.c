@@ -2,6 +2,7 @@
 // From a URI to a backend and a link.
 #include "api/device.h"
 
+#include "api/array.h"
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/pool.h"
@@ -53,12 +54,17 @@ static gm_status open_link(const gm_link_kind *kind, gm_uri *uri, bool is_own, g
     else
         GM_TRY(take_kernel_option(uri, &is_own));
     gm_link *link = NULL;
-    GM_TRY(kind->open(uri, &link));
+    if (kind == &gm_xrt_link)
+        GM_TRY(gm_xrt_open(uri, &device->card, &link));
+    if (kind == &gm_sim_link && is_own)
+        GM_TRY(gm_sim_card_open(uri, &device->card));
+    if (!link && !device->card)
+        GM_TRY(kind->open(uri, &link));
     if (is_own)
         device->raw_link = link;
-    else
+    else if (link)
         GM_TRY(gm_engine_open(link, &device->engine));
-    device->name = strdup(link->name);
+    device->name = strdup(link ? link->name : device->card->name);
     return device->name ? GM_OK : GM_OUT_OF_MEMORY();
 }
 
@@ -104,6 +110,10 @@ gm_status gm_device_open_own(const char *uri, gm_device **device) {
 gm_status gm_device_take_link(gm_device *device, gm_link **link) {
     if (!device)
         return GM_FAIL(GM_ERROR_USAGE, "the device is NULL");
+    if (!device->raw_link && device->card && !device->engine)
+        return GM_FAIL(GM_ERROR_USAGE,
+                       "%s has no stream kernel: %s is memory-mapped, so call it with arrays",
+                       device->name, device->card->units->info.name);
     if (!device->raw_link)
         return GM_FAIL(GM_ERROR_USAGE,
                        "%s has no stream kernel of your own; use sim:BOARD?kernel=PATH, or add "
@@ -126,6 +136,7 @@ void gm_device_close(gm_device *device) {
     gm_engine_close(device->engine);
     if (device->raw_link)
         device->raw_link->ops->close(device->raw_link);
+    gm_card_close(device->card);
     free(device->name);
     free(device);
 }

@@ -2,7 +2,7 @@
 // What stands behind the public gm_device.
 #pragma once
 
-#include "link/link.h"
+#include "link/card.h"
 #include "runtime/backend.h"
 
 #include <stdatomic.h>
@@ -17,6 +17,7 @@ struct gm_device {
 
     gm_link *raw_link; // to a stream kernel of the user's own, or NULL
     atomic_bool is_streaming;
+    gm_card *card; // with buffer kernels, or NULL
 };
 
 // Lends the link of a device that holds a stream kernel, to one user at a time. On any other

@@ -11,6 +11,7 @@
 #include "link/sim.h"
 #include "link/sim_alveo_unit.h"
 #include "link/sim_module.h"
+#include "link/sim_object.h"
 
 #include <math.h>
 #include <stdarg.h>
@@ -29,18 +30,10 @@ typedef struct unit {
 } unit;
 
 struct card {
-    const gm_board *board;
-    double seconds;
-    const char *why;
+    gm_sim_host host;
     unsigned unit_count;
     unit units[];
 };
-
-typedef struct object {
-    gm_sim_region region; // the card's copy
-    uint8_t *host;
-    unit *unit;
-} object;
 
 typedef struct run {
     gm_sim_command command;
@@ -48,11 +41,6 @@ typedef struct run {
     bool is_running, is_simulated;
     double started_at, ends_at;
 } run;
-
-static int fail(card *on, const char *why) {
-    on->why = why;
-    return -1;
-}
 
 static int close_device(void *device) {
     card *closing = device;
@@ -68,7 +56,7 @@ static void *open_kernel(void *device, const uint8_t *uuid, const char *name) {
     const char *number = strrchr(name, '_');
     unsigned long index = number ? strtoul(number + 1, NULL, 10) - 1 : on->unit_count;
     if (index >= on->unit_count || on->units[index].is_open) {
-        fail(on, "the unit is missing or in use");
+        gm_sim_host_fail(&on->host, "the unit is missing or in use");
         return NULL;
     }
     on->units[index].is_open = true;
@@ -82,7 +70,8 @@ static int close_kernel(void *kernel) {
 
 static int argument_bank(void *kernel, int argument) {
     unit *of = kernel;
-    return argument == GM_XRT_JOB ? (int)(of - of->card->units) : fail(of->card, "not a buffer");
+    return argument == GM_XRT_JOB ? (int)(of - of->card->units)
+                                  : gm_sim_host_fail(&of->card->host, "not a buffer");
 }
 
 static uint32_t argument_offset(void *kernel, int argument) {
@@ -90,55 +79,33 @@ static uint32_t argument_offset(void *kernel, int argument) {
     return gm_xrt_argument_offsets[argument];
 }
 
-static void free_object(object *freed) {
+static void free_object(gm_sim_object *freed) {
     free(freed->region.data);
-    free(freed->host);
+    free(freed->host_copy);
     free(freed);
 }
 
 static void *allocate(void *device, size_t size, uint64_t flags, uint32_t bank) {
     (void)flags;
     card *on = device;
-    on->why = "the bank is missing or full";
-    object *made = size && bank < on->unit_count ? malloc(sizeof *made) : NULL;
+    on->host.why = "the bank is missing or full";
+    gm_sim_object *made = size && bank < on->unit_count ? malloc(sizeof *made) : NULL;
     if (!made)
         return NULL;
-    *made = (object){{.size = size, .data = calloc(1, size)},
-                     aligned_alloc(PAGE_BYTES, gm_round_up(size, PAGE_BYTES)),
-                     &on->units[bank]};
-    if (made->region.data && made->host &&
-        gm_sim_axi_bank_place(&made->unit->rtl.bank, &made->region))
+    *made = (gm_sim_object){{.size = size, .data = calloc(1, size)},
+                            aligned_alloc(PAGE_BYTES, gm_round_up(size, PAGE_BYTES)),
+                            &on->host,
+                            &on->units[bank].rtl.bank.own};
+    if (made->region.data && made->host_copy && gm_sim_memory_place(made->memory, &made->region))
         return made;
     free_object(made);
     return NULL;
 }
 
 static int release(void *handle) {
-    object *freed = handle;
-    gm_sim_axi_bank_remove(&freed->unit->rtl.bank, &freed->region);
+    gm_sim_object *freed = handle;
+    gm_sim_memory_remove(freed->memory, &freed->region);
     free_object(freed);
-    return 0;
-}
-
-static void *map(void *handle) {
-    return ((object *)handle)->host;
-}
-
-static uint64_t address(void *handle) {
-    return ((object *)handle)->region.address;
-}
-
-static int sync_object(void *handle, int direction, size_t size, size_t offset) {
-    object *synced = handle;
-    card *on = synced->unit->card;
-    if (offset > synced->region.size || size > synced->region.size - offset)
-        return fail(on, "the range is outside the buffer");
-    uint8_t *host = synced->host + offset, *device = synced->region.data + offset;
-    if (direction == GM_XRT_TO_DEVICE)
-        memcpy(device, host, size);
-    else
-        memcpy(host, device, size);
-    on->seconds += on->board->link_seconds + (double)size / on->board->link_bytes_a_second;
     return 0;
 }
 
@@ -169,13 +136,13 @@ static int close_run(void *handle) {
 static int set_argument(void *handle, int argument, ...) {
     run *job = handle;
     if (job->is_running)
-        return fail(job->unit->card, "the job is running");
+        return gm_sim_host_fail(&job->unit->card->host, "the job is running");
     uint32_t *words =
         &job->command.arguments[(gm_xrt_argument_offsets[argument] - GM_VITIS_JOB) / 4];
     va_list values;
     va_start(values, argument);
     if (argument == GM_XRT_JOB)
-        memcpy(words, &((object *)va_arg(values, void *))->region.address, sizeof(uint64_t));
+        memcpy(words, &((gm_sim_object *)va_arg(values, void *))->region.address, sizeof(uint64_t));
     else
         *words = va_arg(values, uint32_t);
     va_end(values);
@@ -185,10 +152,10 @@ static int set_argument(void *handle, int argument, ...) {
 static int start(void *handle) {
     run *job = handle;
     if (job->is_running)
-        return fail(job->unit->card, "the job is running");
+        return gm_sim_host_fail(&job->unit->card->host, "the job is running");
     job->is_running = true;
     job->is_simulated = false;
-    job->started_at = job->unit->card->seconds;
+    job->started_at = job->unit->card->host.seconds;
     job->command.next = NULL;
     *place_in_queue(job->unit, NULL) = &job->command;
     return 0;
@@ -196,7 +163,7 @@ static int start(void *handle) {
 
 static void simulate_unit(void *context, size_t task, unsigned worker) {
     (void)worker;
-    const gm_board *board = ((card *)context)->board;
+    const gm_board *board = ((card *)context)->host.board;
     unit *one = &((card *)context)->units[task];
     gm_sim_alveo_unit_run(&one->rtl, one->pending);
     for (; one->pending; one->pending = one->pending->next) {
@@ -215,32 +182,39 @@ static int wait_for(void *handle, unsigned milliseconds) {
     if (!job->is_simulated)
         gm_pool_run(on->unit_count, simulate_unit, on);
     const char *violation = job->unit->rtl.bank.violation;
-    double limit = on->seconds + 1e-3 * milliseconds;
+    double limit = on->host.seconds + 1e-3 * milliseconds;
     if (job->ends_at > limit && !violation) {
-        on->seconds = limit;
+        on->host.seconds = limit;
         return GM_XRT_TIMEOUT;
     }
     job->is_running = false;
     if (violation) {
-        fail(on, violation);
+        gm_sim_host_fail(&on->host, violation);
         return GM_XRT_ERROR;
     }
-    on->seconds = fmax(on->seconds, job->ends_at);
+    on->host.seconds = fmax(on->host.seconds, job->ends_at);
     return GM_XRT_COMPLETED;
 }
 
-static double now(void *device) {
-    return ((card *)device)->seconds;
-}
-
-static const char *why(void *device) {
-    return ((card *)device)->why;
-}
-
 const gm_xrt_calls gm_sim_xrt_calls = {
-    close_device, open_kernel, close_kernel, argument_bank, argument_offset, allocate,     release,
-    map,          address,     sync_object,  open_run,      close_run,       set_argument, start,
-    wait_for,     now,         why};
+    .close_device = close_device,
+    .open_kernel = open_kernel,
+    .close_kernel = close_kernel,
+    .argument_bank = argument_bank,
+    .argument_offset = argument_offset,
+    .allocate = allocate,
+    .release = release,
+    .map = gm_sim_object_map,
+    .address = gm_sim_object_address,
+    .sync = gm_sim_object_sync,
+    .open_run = open_run,
+    .close_run = close_run,
+    .set_argument = set_argument,
+    .start = start,
+    .wait = wait_for,
+    .now = gm_sim_host_now,
+    .why = gm_sim_host_why,
+};
 
 gm_status gm_sim_alveo_create(const gm_board *board, const gm_stream_kernel *kernel, unsigned units,
                               unsigned stall_seed, void **device, gm_xclbin *xclbin) {
@@ -249,7 +223,7 @@ gm_status gm_sim_alveo_create(const gm_board *board, const gm_stream_kernel *ker
     card *made = gm_alloc(1, sizeof *made + units * sizeof(unit));
     if (!made)
         return GM_OUT_OF_MEMORY();
-    *made = (card){board, .why = "out of memory", .unit_count = units};
+    *made = (card){{board, .why = "out of memory"}, .unit_count = units};
     *xclbin = (gm_xclbin){.units = units, .bank_bytes = board->memory_bytes};
     gm_status status = GM_OK;
     for (unsigned index = 0; status == GM_OK && index < units; index++) {

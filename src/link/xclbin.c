@@ -4,6 +4,8 @@
 
 #include "base/memory.h"
 #include "base/status.h"
+#include "base/text.h"
+#include "link/card.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -22,9 +24,14 @@ enum {
     MEM_TOPOLOGY = 6,
     CONNECTIVITY = 7,
     IP_LAYOUT = 8,
+    // The same tables, with entries added for ranges of banks. XRT prefers these.
+    GROUP_TOPOLOGY = 26,
+    GROUP_CONNECTIVITY = 27,
 
     BANK_BYTES = 40,
     BANK_KIB_AT = 8,
+    BANK_NAME_AT = 24,
+    BANK_NAME_BYTES = 16,
     CONNECTION_BYTES = 12,
     CONNECTION_BLOCK_AT = 4,
     CONNECTION_BANK_AT = 8,
@@ -46,9 +53,11 @@ static uint64_t number_at(const uint8_t *place, size_t bytes) {
     return number;
 }
 
-// `text` has room for GM_XCLBIN_NAME_BYTES and the end.
-static void read_name(const uint8_t *place, char *text) {
-    for (size_t index = 0; index < GM_XCLBIN_NAME_BYTES && *place; index++, place++)
+static const char OWN_PREFIX[] = GM_XCLBIN_KERNEL ":";
+
+// `text` has room for `bytes` and the end.
+static void read_name(const uint8_t *place, size_t bytes, char *text) {
+    for (; bytes && *place; bytes--, place++)
         *text++ = isprint(*place) ? (char)*place : '?';
     *text = '\0';
 }
@@ -121,11 +130,10 @@ static size_t least_share(const uint8_t *const *banks, unsigned units) {
 }
 
 gm_status gm_xclbin_parse(const gm_bytes *file, gm_xclbin *xclbin) {
-    static const char prefix[] = GM_XCLBIN_KERNEL ":";
     GM_TRY(check_extent(file));
     *xclbin = (gm_xclbin){0};
     memcpy(xclbin->uuid, file->data + UUID_AT, sizeof xclbin->uuid);
-    read_name(file->data + PLATFORM_AT, xclbin->platform);
+    read_name(file->data + PLATFORM_AT, GM_XCLBIN_NAME_BYTES, xclbin->platform);
     table blocks = find_table(file, IP_LAYOUT, 8, BLOCK_BYTES);
     if (!blocks.count || !find_section(file, EMBEDDED_METADATA).count)
         return DAMAGED("list of kernels");
@@ -137,18 +145,73 @@ gm_status gm_xclbin_parse(const gm_bytes *file, gm_xclbin *xclbin) {
         const uint8_t *block = blocks.entries + index * BLOCK_BYTES;
         if (number_at(block, 4) != IP_KERNEL)
             continue;
-        read_name(block + BLOCK_NAME_AT, name);
-        if (strncmp(name, prefix, strlen(prefix)) != 0)
+        read_name(block + BLOCK_NAME_AT, GM_XCLBIN_NAME_BYTES, name);
+        if (!gm_starts_with(name, OWN_PREFIX))
             continue;
         GM_TRY(find_bank(file, index, &banks[units]));
-        snprintf(xclbin->instances[units++], GM_XCLBIN_NAME_BYTES, "%s", name + strlen(prefix));
+        snprintf(xclbin->instances[units++], GM_XCLBIN_NAME_BYTES, "%s", name + strlen(OWN_PREFIX));
     }
-    if (!units)
-        return GM_FAIL(GM_ERROR_INPUT,
-                       "it holds no kernel named " GM_XCLBIN_KERNEL
-                       "%s%.*s; build one with `gatemill project`",
-                       *name ? ", but " : "", (int)strcspn(name, ":"), name);
+    if (!*name)
+        return GM_FAIL(GM_ERROR_INPUT, "it holds no kernel; link it again");
     xclbin->units = units;
     xclbin->bank_bytes = least_share(banks, units);
     return xclbin->bank_bytes ? GM_OK : DAMAGED("map of memory banks");
+}
+
+// ---- Other kernels ------------------------------------------------------------------------------
+
+static gm_status connect_unit(const gm_bytes *file, size_t block, gm_compute_unit *unit) {
+    bool has_groups = find_section(file, GROUP_TOPOLOGY).count;
+    table banks = find_table(file, has_groups ? GROUP_TOPOLOGY : MEM_TOPOLOGY, 8, BANK_BYTES);
+    table connections =
+        find_table(file, has_groups ? GROUP_CONNECTIVITY : CONNECTIVITY, 4, CONNECTION_BYTES);
+    size_t count = unit->info.argument_count;
+    for (size_t index = 0; index < connections.count; index++) {
+        const uint8_t *connection = connections.entries + index * CONNECTION_BYTES;
+        if (number_at(connection + CONNECTION_BLOCK_AT, 4) != block)
+            continue;
+        size_t place = 0;
+        while (place < count && (uint64_t)unit->registers[place].index != number_at(connection, 4))
+            place++;
+        gm_card_bank bank = {.index = (uint32_t)number_at(connection + CONNECTION_BANK_AT, 4)};
+        if (place == count || !unit->arguments[place].is_buffer || bank.index >= banks.count)
+            continue;
+        const uint8_t *entry = banks.entries + (size_t)bank.index * BANK_BYTES;
+        read_name(entry + BANK_NAME_AT, BANK_NAME_BYTES, bank.name);
+        bank.bytes = number_at(entry + BANK_KIB_AT, 8) << 10;
+        GM_TRY(gm_card_connect(unit, place, &bank));
+    }
+    for (size_t place = 0; place < count; place++)
+        if (unit->arguments[place].is_buffer && !unit->arguments[place].bank_count)
+            return DAMAGED("map of memory banks");
+    return GM_OK;
+}
+
+static gm_status add_units(const gm_bytes *file, const char *metadata, gm_card *card) {
+    table blocks = find_table(file, IP_LAYOUT, 8, BLOCK_BYTES);
+    for (size_t index = 0; index < blocks.count; index++) {
+        const uint8_t *block = blocks.entries + index * BLOCK_BYTES;
+        char name[GM_XCLBIN_NAME_BYTES + 1], *instance = name;
+        read_name(block + BLOCK_NAME_AT, GM_XCLBIN_NAME_BYTES, name);
+        if (number_at(block, 4) != IP_KERNEL || gm_starts_with(name, OWN_PREFIX))
+            continue;
+        strsep(&instance, ":");
+        if (!instance)
+            return DAMAGED("list of kernels");
+        gm_compute_unit *unit = NULL;
+        GM_TRY(gm_card_add_described(card, metadata, name, instance, &unit));
+        GM_TRY(connect_unit(file, index, unit));
+    }
+    return GM_OK;
+}
+
+gm_status gm_xclbin_read_kernels(const gm_bytes *file, gm_card *card) {
+    table section = find_section(file, EMBEDDED_METADATA);
+    char *metadata = section.count ? strndup((const char *)section.entries, section.count) : NULL;
+    if (!metadata)
+        return GM_OUT_OF_MEMORY();
+    memcpy(card->uuid, file->data + UUID_AT, sizeof card->uuid);
+    gm_status status = add_units(file, metadata, card);
+    free(metadata);
+    return status;
 }

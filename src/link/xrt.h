@@ -32,6 +32,8 @@ extern const uint32_t gm_xrt_argument_offsets[GM_XRT_ARGUMENTS];
     X(int, argument_bank, xrtKernelArgGroupId, (void *kernel, int argument))                       \
     X(uint32_t, argument_offset, xrtKernelArgOffset, (void *kernel, int argument))                 \
     X(void *, allocate, xrtBOAlloc, (void *device, size_t size, uint64_t flags, uint32_t bank))    \
+    X(void *, adopt, xrtBOAllocUserPtr,                                                            \
+      (void *device, void *memory, size_t size, uint64_t flags, uint32_t bank))                    \
     X(int, release, xrtBOFree, (void *object))                                                     \
     X(void *, map, xrtBOMap, (void *object))                                                       \
     X(uint64_t, address, xrtBOAddress, (void *object))                                             \
@@ -46,6 +48,8 @@ typedef struct gm_xrt_calls {
 #define GM_XRT_MEMBER(result, name, symbol, parameters) result(*name) parameters; // NOLINT
     GM_XRT_CALLS(GM_XRT_MEMBER)
 #undef GM_XRT_MEMBER
+    int (*set_scalar)(void *run, int argument, const void *value, size_t size);
+    uint64_t (*cycles)(void *run); // of its last call; only where RTL is simulated
     double (*now)(void *device);
     const char *(*why)(void *device); // the last call failed
 } gm_xrt_calls;

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: Apache-2.0
 // xrt:FILE.xclbin is a card behind the XRT library, which is loaded on first use and stays.
-#include "link/xrt.h"
+#include "link/card.h"
 
 #include "base/clock.h"
 #include "base/memory.h"
@@ -111,6 +111,9 @@ static gm_status load_library(void) {
     GM_XRT_CALLS(FIND)
     GM_TRY(find_call(core, "xrtDeviceOpen", &library.open_device));
     GM_TRY(find_call(core, "xrtDeviceLoadXclbin", &library.load_xclbin));
+    // XRT's Python binding uses this one. It is declared in no header, and so has a C++ name.
+    if (find_call(core, "xrtRunSetArgV", &library.calls.set_scalar) != GM_OK)
+        GM_TRY(find_call(core, "_Z13xrtRunSetArgVPviPKvm", &library.calls.set_scalar));
     return find_call(driver, "xclProbe", &library.count_cards);
 }
 
@@ -144,28 +147,44 @@ static gm_status claim_card(unsigned card, void **device) {
                              card, why(NULL));
 }
 
-static gm_status open_card(unsigned card, const gm_bytes *file, const gm_xclbin *xclbin,
-                           gm_link **link) {
-    void *device = NULL;
+static gm_status load_design(unsigned index, const gm_bytes *file, const gm_xclbin *xclbin,
+                             gm_card *card) {
     pthread_mutex_lock(&library.lock);
-    gm_status status = claim_card(card, &device);
+    gm_status status = claim_card(index, &card->device);
     pthread_mutex_unlock(&library.lock);
     GM_TRY(status);
-    if (library.load_xclbin(device, file->data) != 0) {
-        gm_set_error("card %u refused this xclbin (%s); it needs the platform %s, and no other "
-                     "program on the card",
-                     card, why(NULL), xclbin->platform);
-        close_device(device);
-        return GM_ERROR_DEVICE;
-    }
-    gm_xrt_calls calls = library.calls;
-    calls.close_device = close_device;
-    calls.sync = sync_object;
-    calls.wait = wait_for;
-    calls.now = now;
-    calls.why = why;
+    card->xrt = library.calls;
+    card->xrt.close_device = close_device;
+    card->xrt.sync = sync_object;
+    card->xrt.wait = wait_for;
+    card->xrt.now = now;
+    card->xrt.why = why;
+    card->source = "measured";
+    if (library.load_xclbin(card->device, file->data) != 0)
+        return GM_FAIL(GM_ERROR_DEVICE,
+                       "card %u refused this xclbin (%s); it needs the platform %s, and no other "
+                       "program on the card",
+                       index, why(NULL), xclbin->platform);
+    return GM_OK;
+}
+
+static int keep_device(void *device) {
+    (void)device;
+    return 0;
+}
+
+// The link takes the device over, unless other kernels need it too.
+static gm_status attach_shell(gm_card *card, const gm_xclbin *xclbin, gm_link **link) {
+    gm_xrt_calls calls = card->xrt;
+    void *device = card->device;
+    if (card->unit_count)
+        calls.close_device = keep_device;
+    else
+        card->device = NULL;
     // Every Alveo card has the clock of the first board.
-    return gm_xrt_attach(&calls, device, xclbin, gm_boards->engine->clock_khz, link);
+    GM_TRY(gm_xrt_attach(&calls, device, xclbin, gm_boards->engine->clock_khz, link));
+    snprintf((*link)->name, sizeof(*link)->name, "%s", card->name);
+    return GM_OK;
 }
 
 // Keeps the first `units` of the file's units, or all where that is 0.
@@ -180,23 +199,35 @@ static gm_status choose_units(const gm_bytes *file, unsigned units, gm_xclbin *x
     return GM_OK;
 }
 
-static gm_status open_link(const gm_uri *uri, gm_link **link) {
-    unsigned card = 0, units = 0;
+static gm_status open_design(const gm_uri *uri, gm_card *card, gm_link **link) {
+    unsigned index = 0, units = 0;
     GM_TRY(gm_uri_allow(uri, (const char *const[]){"card", "units", NULL}));
-    GM_TRY(gm_uri_number(uri, "card", 0, MOST_CARDS - 1, &card));
+    GM_TRY(gm_uri_number(uri, "card", 0, MOST_CARDS - 1, &index));
     GM_TRY(gm_uri_number(uri, "units", 1, GM_MAX_UNITS, &units));
     if (!*uri->target)
         return GM_FAIL(GM_ERROR_USAGE, "name the design to load, as in xrt:gatemill.xclbin");
     gm_bytes file;
     GM_TRY(gm_file_read(uri->target, MOST_XCLBIN_BYTES, &file));
+    snprintf(card->name, sizeof card->name, index ? "xrt:%s?card=%u" : "xrt:%s", uri->target,
+             index);
     gm_xclbin xclbin;
     gm_status status = choose_units(&file, units, &xclbin);
     if (status == GM_OK)
-        status = open_card(card, &file, &xclbin, link);
+        status = gm_xclbin_read_kernels(&file, card);
     if (status == GM_OK)
-        snprintf((*link)->name, sizeof(*link)->name, card ? "xrt:%s?card=%u" : "xrt:%s",
-                 uri->target, card);
+        status = load_design(index, &file, &xclbin, card);
     free(file.data);
+    return status == GM_OK && xclbin.units ? attach_shell(card, &xclbin, link) : status;
+}
+
+gm_status gm_xrt_open(const gm_uri *uri, gm_card **card, gm_link **link) {
+    gm_card *made = NULL;
+    GM_TRY(gm_card_create(&made));
+    gm_status status = open_design(uri, made, link);
+    if (status == GM_OK && made->unit_count)
+        *card = made;
+    else
+        gm_card_free(made);
     return status;
 }
 
@@ -214,10 +245,11 @@ static size_t list(gm_device_info *devices, size_t capacity) {
     }
     for (unsigned card = 0; card < GM_MIN(cards, capacity); card++) {
         devices[card] = (gm_device_info){
-            .usable = true, .detail = "an Alveo card, for an xclbin from `gatemill project`"};
+            .usable = true, .detail = "an Alveo card, for the engine's xclbin or any other"};
         snprintf(devices[card].uri, sizeof devices->uri, "xrt:FILE.xclbin?card=%u", card);
     }
     return cards;
 }
 
-const gm_link_kind gm_xrt_link = {"xrt", open_link, list};
+// gm_xrt_open opens it, since there may be no link.
+const gm_link_kind gm_xrt_link = {"xrt", NULL, list};

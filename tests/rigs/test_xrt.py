@@ -2,6 +2,7 @@
 """The xrt link through Debian's XRT library, with xrt_driver.cpp's simulated card behind it."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -20,7 +21,14 @@ ROWS = np.array([[1.0, 7.0], [8.0, 0.0], [1.0, 1.0], [9.0, 2.0]] * 50)
 LABELS = [2, 1, 0, 1] * 50
 
 
-def metadata(kernel, units, reset_offset):
+def instance(name, place):
+    return (
+        f'<instance name="{name}"><addrRemap port="s_axi_control"'
+        f' base="{0x1400000 + 0x10000 * place:#x}" range="0x10000"/></instance>'
+    )
+
+
+def metadata(kernel, units, reset_offset, other=""):
     scalars = [("list_bytes", 0x1C), ("watchdog", 0x24), ("reset", reset_offset)]
     lines = [
         '<project name="rig"><platform><device name="fpga0"><core target="bitstream">',
@@ -34,12 +42,8 @@ def metadata(kernel, units, reset_offset):
             f' offset="{offset:#x}" hostOffset="0x0" hostSize="0x4" type="uint"/>'
             for index, (name, offset) in enumerate(scalars, 1)
         ),
-        *(
-            f'<instance name="{kernel}_{unit + 1}"><addrRemap port="s_axi_control"'
-            f' base="{0x1400000 + 0x10000 * unit:#x}" range="0x10000"/></instance>'
-            for unit in range(units)
-        ),
-        "</kernel></core></device></platform></project>",
+        *(instance(f"{kernel}_{unit + 1}", unit) for unit in range(units)),
+        f"</kernel>{other}</core></device></platform></project>",
     ]
     return "\n".join(lines)
 
@@ -56,6 +60,7 @@ class Rig:
             (folder / "lib" / library.name).symlink_to(library)
         (folder / "lib" / "libxrt_noop.so.2").symlink_to(driver)
         self.variables = {"XILINX_XRT": str(folder), "XCL_EMULATION_MODE": "noop"}
+        self.variables["XDG_CACHE_HOME"] = str(build / "cache")
         np.save(folder / "centroids.npy", CENTROIDS)
         np.save(folder / "rows.npy", ROWS)
         self.output = folder / "labels.csv"
@@ -63,6 +68,18 @@ class Rig:
     def xclbin(self, kernel="gatemill", units=1, kib=512 << 10, platform=U55C, reset_offset=0x2C):
         words = [kernel, str(units), str(kib), platform, metadata(kernel, units, reset_offset)]
         path = self.folder / "design.xclbin"
+        path.write_bytes(subprocess.check_output([self.build / "make_xclbin", *words]))
+        return path
+
+    def xclbin_with(self, kernel, banks, engines=0):
+        """`kernel` is a <kernel> element, and `banks` are ARGUMENT:BANK."""
+        name = re.search(r'name="(\w+)"', kernel)[1]
+        kernel = kernel.replace("</kernel>", instance(f"{name}_1", engines) + "</kernel>")
+        text = metadata("gatemill", engines, 0x2C, kernel)
+        if not engines:
+            text = re.sub(r'<kernel name="gatemill".*?</kernel>', "", text, flags=re.S)
+        words = ["gatemill", str(engines), str(512 << 10), U55C, text, f"{name}:{name}_1", *banks]
+        path = self.folder / f"{name}.xclbin"
         path.write_bytes(subprocess.check_output([self.build / "make_xclbin", *words]))
         return path
 
@@ -155,7 +172,6 @@ def test_a_card_is_listed(rig):
 @pytest.mark.parametrize(
     ("design", "words"),
     [
-        ({"kernel": "vadd"}, "no kernel named gatemill, but vadd"),
         ({"platform": "xilinx_u50_gen3x16_xdma_5_202210_1"}, "needs the platform xilinx_u50"),
         ({"reset_offset": 0x30}, "the kernel has other arguments"),
         ({"kib": 96}, "memory bank has no room"),
@@ -225,3 +241,98 @@ def test_one_program_cannot_open_a_card_twice(rig):
     """
     library = rig.build / "libgatemill.so"
     finish(rig.start(sys.executable, "-c", script, library, f"xrt:{rig.xclbin()}"))
+
+
+# ---- Other kernels ------------------------------------------------------------------------------
+
+
+def hls_kernel(name, arguments):
+    """As Vitis HLS describes a function. Each argument is its type, name and bytes."""
+    lines = [
+        f'<kernel name="{name}" language="c" hwControlProtocol="ap_ctrl_hs">',
+        '<port name="S_AXI_CONTROL" mode="slave" range="0x1000" dataWidth="32"/>',
+        '<port name="M_AXI_GMEM" mode="master" range="0xFFFFFFFF" dataWidth="512"/>',
+    ]
+    for index, (kind, argument, size) in enumerate(arguments):
+        qualifier = 1 if "*" in kind else 4 if "stream" in kind else 0
+        lines.append(
+            f'<arg name="{argument}" addressQualifier="{qualifier}" id="{index}"'
+            f' port="{"M_AXI_GMEM" if qualifier else "S_AXI_CONTROL"}" size="{max(size, 4):#x}"'
+            f' offset="{16 * (index + 1):#x}" hostOffset="0x0" hostSize="{size:#x}" type="{kind}"/>'
+        )
+    return "\n".join([*lines, "</kernel>"])
+
+
+def run_buffer_tests(rig, pattern, design, kernel):
+    command = [rig.build / "test_api_buffers", pattern]
+    text = finish(rig.start(*command, GATEMILL_KERNEL_DEVICE=f"xrt:{design}", RIG_KERNEL=kernel))
+    assert re.search(r"PASSED  \] [1-9]", text)
+    assert "XRT" not in text, "XRT had something to complain of"
+
+
+@pytest.fixture
+def vadd(gatemill, rig):
+    """The RTL of `gatemill new`, and the xclbin of its kernel.xml."""
+    folder = rig.folder / "vadd"
+    gatemill("new", folder, "--style", "buffers")
+    kernel = re.search("<kernel .*</kernel>", (folder / "kernel.xml").read_text(), re.S)[0]
+    kernel = re.sub("</?(ports|args)>", "", kernel)
+    return folder, lambda engines=0: rig.xclbin_with(kernel, ["0:8", "1:9", "2:10"], engines)
+
+
+def test_vector_add_passes_its_own_test(rig, vadd):
+    folder, link = vadd
+    command = ["make", "-C", folder, "test", f"DEVICE=xrt:{link()}"]
+    text = finish(rig.start(*command, RIG_KERNEL=folder))
+    assert text.count(": right") == 8
+    assert "XRT" not in text
+    run_buffer_tests(rig, "vadd_*", link(), folder)
+    rig.assert_refuses("not the Gatemill engine", link(), status=2)
+    text = finish(rig.start(folder / "host", f"xrt:{link()}", RIG_FAULTS="error", RIG_KERNEL=folder), 1)
+    assert "vadd_1: XRT could not finish the call" in text
+
+
+def test_the_engine_and_another_kernel_share_an_xclbin(rig, vadd):
+    folder, link = vadd
+    rig.assert_works(link(engines=1), RIG_KERNEL=folder)
+    run_buffer_tests(rig, "vadd_*", link(engines=1), folder)
+
+
+def test_a_dead_card_ends_the_wait_and_keeps_the_arrays(rig, vadd):
+    folder, link = vadd
+    rig.variables["RIG_FAULTS"] = "dead"
+    run_buffer_tests(rig, "dead_*", link(), folder)
+
+
+@pytest.mark.parametrize("types", [("float*", "int*"), ("void*", "void*")], ids=["typed", "void"])
+def test_a_kernel_with_the_arguments_of_rodinias_kmeans(rig, types):
+    arguments = [(types[0], "feature", 8), (types[0], "clusters", 8), (types[1], "membership", 8)]
+    design = rig.xclbin_with(hls_kernel("workload", arguments), ["0:8", "1:8", "2:8"])
+    run_buffer_tests(rig, "workload_*", design, ROOT / "tests/api/kernels/workload.c")
+
+
+def test_scalars_of_every_type_arrive(rig):
+    arguments = [
+        ("double*", "out", 8),
+        ("signed char", "tiny", 1),
+        ("unsigned short", "small", 2),
+        ("long long", "large", 8),
+        ("float", "single", 4),
+        ("double", "twice", 8),
+        ("triple", "parts", 12),
+    ]
+    design = rig.xclbin_with(hls_kernel("scalars", arguments), ["0:8"])
+    run_buffer_tests(rig, "scalars_*", design, ROOT / "tests/api/kernels/scalars.c")
+
+
+def test_the_sample_of_another_kernel_is_what_xrts_structs_give(rig):
+    arguments = [
+        ("unsigned int const *", "in", 8),
+        ("hls::stream&lt;int&gt;&amp;", "side", 4),
+        ("ap_uint&lt;512&gt;*", "out", 8),
+        ("short", "factor", 2),
+    ]
+    lines = hls_kernel("scale", arguments).split("\n")
+    lines[3:7] = reversed(lines[3:7])
+    design = rig.xclbin_with("\n".join(lines), ["0:8", "0:9", "1:11", "2:10"])
+    assert design.read_bytes() == (ROOT / "tests/link/other_kernel.xclbin").read_bytes()

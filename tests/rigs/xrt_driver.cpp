@@ -2,7 +2,9 @@
 // Puts a simulated U55C behind Debian's XRT 2.13, by replacing entries in the table of virtual
 // functions of its no-op driver. XRT itself reads the xclbin, checks the arguments and builds each
 // command. $RIG_FAULTS lists faults to inject. Unit N is on bank 2N + 1, as in make_xclbin.c.
+// $RIG_KERNEL is a buffer kernel to put after the xclbin's other units, on the banks from 8 up.
 extern "C" {
+#include "link/card.h"
 #include "link/sim_alveo.h"
 #include "link/sim_module.h"
 #include "rtl/gm_vitis_pkg.h"
@@ -37,18 +39,27 @@ static_assert(int{GM_XRT_TO_DEVICE} == XCL_BO_SYNC_BO_TO_DEVICE &&
 
 namespace {
 
-constexpr unsigned UNITS = 2;
+constexpr unsigned UNITS = 2, OTHERS_FIRST_BANK = 8;
 constexpr unsigned JOBS_OF_AN_OPEN = 2; // with one unit: a reset, and Identify
 
 struct Command {
     ert_start_kernel_cmd *packet;
     void *run;
+    const gm_xrt_calls *calls;
+};
+
+struct Object {
+    void *handle;
+    const gm_xrt_calls *calls;
 };
 
 const gm_xrt_calls &sim = gm_sim_xrt_calls;
 void *card, *kernels[UNITS];
 int unit_locks[UNITS];
-std::map<unsigned, void *> objects; // the card's side of each buffer
+gm_card *other; // holds $RIG_KERNEL
+void *other_kernel;
+unsigned other_unit = UNITS;
+std::map<unsigned, Object> objects; // the card's side of each buffer
 std::list<Command> commands;
 unsigned jobs_ended;
 
@@ -90,11 +101,25 @@ void power_up() {
     }
 }
 
+void add_other(const std::string &path, const axlf *xclbin) {
+    gm_uri uri;
+    bool works = gm_uri_parse(("sim?kernel=" + path).c_str(), &uri) == GM_OK &&
+                 gm_sim_card_open(&uri, &other) == GM_OK;
+    require(works, gm_last_error());
+    std::string name = std::string(":{") + other->units->info.unit + "}";
+    other_kernel = other->xrt.open_kernel(other->device, other->uuid, name.c_str());
+    const char *layout = reinterpret_cast<const char *>(xclbin) +
+                         xclbin::get_axlf_section(xclbin, IP_LAYOUT)->m_sectionOffset;
+    other_unit = reinterpret_cast<const ip_layout *>(layout)->m_count - 1;
+}
+
 void load(void *device, const axlf *xclbin) {
     const auto *platform = reinterpret_cast<const char *>(xclbin->m_header.m_platformVBNV);
     require(strstr(platform, "u55c"), "the xclbin is for another platform");
     if (!card)
         power_up();
+    if (const char *path = getenv("RIG_KERNEL"); path && !other)
+        add_other(path, xclbin);
     noop.load(device, xclbin);
 }
 
@@ -122,12 +147,18 @@ unsigned place(void *device, unsigned handle, size_t size, unsigned flags) {
         return handle;
     unsigned bank = flags & XRT_BO_FLAGS_MEMIDX_MASK;
     bool fits = bank % 2 && !(has_fault("full") && size > 1 << 20);
-    void *object = fits ? sim.allocate(card, size, 0, bank / 2) : nullptr;
+    const gm_xrt_calls *calls = other && bank >= OTHERS_FIRST_BANK ? &other->xrt : &sim;
+    void *object = nullptr;
+    if (calls != &sim)
+        object = calls->adopt(other->device, noop.map(device, handle, true), size, 0,
+                              bank - OTHERS_FIRST_BANK);
+    else if (fits)
+        object = sim.allocate(card, size, 0, bank / 2);
     if (!object) {
         noop.release(device, handle);
         throw std::bad_alloc();
     }
-    objects[handle] = object;
+    objects[handle] = {object, calls};
     return handle;
 }
 
@@ -141,48 +172,71 @@ unsigned adopt(void *device, void *memory, size_t size, unsigned flags) {
 
 void release(void *device, unsigned handle) {
     if (auto entry = objects.extract(handle))
-        sim.release(entry.mapped());
+        entry.mapped().calls->release(entry.mapped().handle);
     noop.release(device, handle);
 }
 
 void describe(void *device, unsigned handle, xclBOProperties *properties) {
     noop.describe(device, handle, properties);
     if (objects.count(handle))
-        properties->paddr = sim.address(objects[handle]);
+        properties->paddr = sim.address(objects[handle].handle);
 }
 
 void copy(void *device, unsigned handle, xclBOSyncDirection direction, size_t size, size_t offset) {
     // The real driver sleeps until a DMA channel is free, and a signal ends that.
     require(!has_fault("signals") || poll(nullptr, 0, 1) == 0, "a signal interrupted a copy");
-    void *object = objects.at(handle);
+    void *object = objects.at(handle).handle;
     char *host = static_cast<char *>(noop.map(device, handle, true)) + offset;
     char *staged = static_cast<char *>(sim.map(object)) + offset;
     if (direction == XCL_BO_SYNC_BO_TO_DEVICE)
-        memcpy(staged, host, size);
+        memmove(staged, host, size);
     require(sim.sync(object, direction, size, offset) == 0, "a copy left its buffer");
     if (direction == XCL_BO_SYNC_BO_FROM_DEVICE)
-        memcpy(host, staged, size);
+        memmove(host, staged, size);
+}
+
+void *object_at(const uint32_t *registers) {
+    uint64_t address = 0;
+    memcpy(&address, registers, sizeof address);
+    auto found = std::find_if(objects.begin(), objects.end(), [&](auto &entry) {
+        return sim.address(entry.second.handle) == address;
+    });
+    require(found != objects.end(), "an argument's address is no buffer's");
+    return found->second.handle;
+}
+
+void submit_other(ert_start_kernel_cmd *packet) {
+    const gm_compute_unit &unit = *other->units;
+    const uint32_t *registers = packet->data;
+    for (size_t place = 0; place < unit.info.argument_count; place++) {
+        const gm_card_register &word = unit.registers[place];
+        require(4 * (packet->count - 1U) >= word.offset + word.bytes, "a command is too short");
+        if (unit.arguments[place].is_buffer)
+            other->xrt.set_argument(other_kernel, word.index,
+                                    object_at(&registers[word.offset / 4]));
+        else
+            other->xrt.set_scalar(other_kernel, word.index, &registers[word.offset / 4],
+                                  word.bytes);
+    }
+    other->xrt.start(other_kernel);
+    commands.push_back({packet, other_kernel, &other->xrt});
 }
 
 void submit(void *device, unsigned handle) {
     auto *packet = static_cast<ert_start_kernel_cmd *>(noop.map(device, handle, true));
+    if (other && packet->opcode == ERT_START_CU && packet->cu_mask == 1U << other_unit)
+        return submit_other(packet);
     require(packet->opcode == ERT_START_CU && __builtin_popcount(packet->cu_mask) == 1 &&
                 packet->cu_mask >> UNITS == 0 && !packet->extra_cu_masks &&
                 packet->count - 1 > GM_VITIS_RESET / 4,
             "a command must give all registers to one unit");
     const uint32_t *registers = packet->data;
-    uint64_t address = 0;
-    memcpy(&address, &registers[GM_VITIS_JOB / 4], sizeof address);
-    auto job = std::find_if(objects.begin(), objects.end(),
-                            [&](auto &entry) { return sim.address(entry.second) == address; });
-    require(job != objects.end(), "the job's address is no buffer's");
-
     void *run = sim.open_run(kernels[__builtin_ctz(packet->cu_mask)]);
-    sim.set_argument(run, GM_XRT_JOB, job->second);
+    sim.set_argument(run, GM_XRT_JOB, object_at(&registers[GM_VITIS_JOB / 4]));
     for (int argument = GM_XRT_JOB + 1; argument < GM_XRT_ARGUMENTS; argument++)
         sim.set_argument(run, argument, registers[gm_xrt_argument_offsets[argument] / 4]);
     sim.start(run);
-    commands.push_back({packet, run});
+    commands.push_back({packet, run, &sim});
 }
 
 // Returns as poll does, like the real driver. Commands end only here, so a host must wait for them.
@@ -192,9 +246,9 @@ int await(void * /*device*/, int milliseconds) {
         return poll(nullptr, 0, milliseconds);
     Command command = commands.front();
     commands.pop_front();
-    int state = sim.wait(command.run, UINT32_MAX);
+    int state = command.calls->wait(command.run, UINT32_MAX);
     command.packet->state = is_late && has_fault("error") ? GM_XRT_ERROR : state;
-    sim.close_run(command.run);
+    command.calls->close_run(command.run);
     jobs_ended++;
     return 1;
 }
