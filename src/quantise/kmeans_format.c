@@ -71,7 +71,7 @@ static void place_by_range(gm_kmeans_draft *draft) {
             range *= fmin(fmax(tail, LEAST_HEADROOM), MOST_HEADROOM);
         draft->program->input.offset[column] = offset;
         draft->step[column] = range * fabs(draft->graph->input.scale[column]) / (limit - 1);
-        widest = fmax(widest, draft->step[column]);
+        widest = GM_MAX(widest, draft->step[column]); // fmax here crashes GCC 12 for AArch64
     }
     // Rows that are all the same have no range; any small one will do.
     for (size_t column = 0; widest == 0 && column < draft->graph->inputs; column++)

@@ -22,18 +22,12 @@ __attribute__((visibility("default"))) void __sanitizer_malloc_hook(void *memory
     allocations++;
 }
 #else
-// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,readability-inconsistent-declaration-parameter-name)
-#define COUNTED(name, libc_name, parameters, arguments)                                            \
-    void *libc_name parameters;                                                                    \
-    __attribute__((visibility("default"))) void *name parameters {                                 \
-        allocations++;                                                                             \
-        return libc_name arguments;                                                                \
-    }
-COUNTED(malloc, __libc_malloc, (size_t size), (size))
-COUNTED(calloc, __libc_calloc, (size_t count, size_t size), (count, size))
-COUNTED(realloc, __libc_realloc, (void *memory, size_t size), (memory, size))
-COUNTED(aligned_alloc, __libc_memalign, (size_t alignment, size_t size), (alignment, size))
-// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,readability-inconsistent-declaration-parameter-name)
+#include "support/allocator.h"
+
+static bool may_allocate(void) {
+    allocations++;
+    return true;
+}
 #endif
 
 static float values[ROWS][COLUMNS];
