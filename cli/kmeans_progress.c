@@ -68,7 +68,7 @@ static gm_status observe(void *context, const gm_kmeans_progress *now) {
         draw(progress, now);
         progress->drawn_at = cli_seconds();
     }
-    return interrupted ? GM_ERROR_USAGE : GM_OK;
+    return interrupted ? GM_ERROR_STOPPED : GM_OK;
 }
 
 void cli_progress_begin(cli_progress *progress, size_t k, gm_kmeans_options *options) {

@@ -164,7 +164,7 @@ cli_status cli_report_close(cli_status status) {
         status = write_report();
     if (cli_check(gm_files_end(status == CLI_DONE)) != CLI_DONE)
         status = CLI_FAILED;
-    if (summary && fclose(summary) == 0 && status == CLI_DONE)
+    if (summary && fclose(summary) == 0 && summary_text && status == CLI_DONE)
         fputs(summary_text, stderr);
     free(summary_text);
     cJSON_Delete(report);

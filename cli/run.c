@@ -218,8 +218,8 @@ static cli_status run_part(job *run, const char *data_path) {
     CLI_TRY(cli_check_file(status, status == GM_ERROR_TOLERANCE ? run->loaded.path : data_path));
     if (checks_now)
         count_right_labels(run, run->outputs.labels, count);
-    if (run->waiting)
-        fwrite(run->outputs.labels, sizeof *run->outputs.labels, count, run->waiting);
+    if (run->waiting && fwrite(run->outputs.labels, sizeof(int32_t), count, run->waiting) != count)
+        return CLI_OUT_OF_MEMORY();
     if (no_redo_option.value)
         list_flagged_rows(run);
     add_figures(run);

@@ -13,7 +13,6 @@
 #include <math.h>
 #include <stdio.h>
 
-static const double DEFAULT_TIMEOUT = 10;
 static const gm_kmeans_options DEFAULT_OPTIONS;
 
 enum {
@@ -82,7 +81,7 @@ static gm_status fill(gm_points *points, const gm_rows *rows, const gm_points_op
                        GM_MAX_WIDTH);
     if (!(options->timeout >= 0))
         return GM_FAIL(GM_ERROR_USAGE, "the timeout must be above 0 seconds");
-    points->timeout = options->timeout > 0 ? options->timeout : DEFAULT_TIMEOUT;
+    points->timeout = options->timeout > 0 ? options->timeout : GM_DEFAULT_TIMEOUT;
     GM_TRY(set_map(points, options));
     GM_TRY(set_weights(points, options->weights));
     return gm_points_survey(points);
@@ -132,15 +131,8 @@ static double begin_report(gm_points *points) {
 
 static gm_status end_report(gm_points *points, size_t k, double began, gm_status status) {
     gm_report *report = &points->report;
-    report->seconds = gm_now() - began;
-    if (!report->source) {
-        report->source = "measured";
-        report->device_seconds = report->seconds;
-    }
     double rows = (double)report->rows, redone = (double)report->redone_rows;
-    if (report->device_seconds > 0)
-        report->gops =
-            3e-9 * (double)k * (double)points->rows.columns * rows / report->device_seconds;
+    gm_report_finish(report, began, 3 * (double)k * (double)points->rows.columns * rows);
     if (redone > GM_ORDINARY_REDO_SHARE * rows && status == GM_OK) {
         snprintf(points->warning, sizeof points->warning,
                  "%.1f%% of the rows were redone on the host: the centroid layer cannot resolve "

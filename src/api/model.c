@@ -143,17 +143,10 @@ gm_status gm_model_save_memory(const gm_model *model, void **bytes, size_t *size
     GM_TRY(require_compiled(model));
     if (!bytes || !size)
         return GM_FAIL(GM_ERROR_USAGE, "gm_model_save_memory needs places for the bytes and size");
-    char *content = NULL;
-    FILE *stream = open_memstream(&content, size);
-    if (!stream)
-        return GM_OUT_OF_MEMORY();
-    gm_status status = encode(stream, model);
-    bool is_short = ferror(stream);
-    if ((fclose(stream) != 0 || is_short) && status == GM_OK)
-        status = GM_OUT_OF_MEMORY();
-    *bytes = status == GM_OK ? content : NULL;
-    if (status != GM_OK)
-        free(content);
+    gm_bytes content;
+    gm_status status = gm_memory_write(encode, model, &content);
+    *bytes = content.data;
+    *size = content.size;
     return status;
 }
 

@@ -111,16 +111,10 @@ gm_perceptron_state gm_perceptron_inspect(gm_perceptron *perceptron) {
         &perceptron->is_standardised};
 }
 
-static gm_status write_bytes(FILE *stream, const void *context) {
-    const gm_bytes *bytes = context;
-    fwrite(bytes->data, 1, bytes->size, stream);
-    return GM_OK;
-}
-
 gm_status gm_perceptron_save(const gm_perceptron *perceptron, const char *path) {
     gm_bytes bytes;
     GM_TRY(gm_perceptron_to_onnx(perceptron, &bytes));
-    gm_status status = gm_file_write(path, write_bytes, &bytes);
+    gm_status status = gm_file_write(path, gm_write_bytes, &bytes);
     free(bytes.data);
     return status;
 }

@@ -21,7 +21,12 @@ typedef gm_status gm_file_writer(FILE *stream, const void *context);
 // Replaces `path` only once the writer has succeeded. NULL or "-" is standard output.
 gm_status gm_file_write(const char *path, gm_file_writer *writer, const void *context);
 
-// The same for content that comes over time.
+// Runs the writer into memory, and puts a zero byte after the content. A failure leaves no bytes.
+gm_status gm_memory_write(gm_file_writer *writer, const void *context, gm_bytes *bytes);
+// The writer of a gm_bytes.
+gm_file_writer gm_write_bytes;
+
+// As gm_file_write, for content that comes over time.
 typedef struct gm_output {
     FILE *stream;
     const char *path;       // which must outlive it

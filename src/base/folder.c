@@ -117,28 +117,21 @@ gm_status gm_folder_add(gm_folder *folder, const char *name, gm_file_writer *wri
     memcpy(file->name, name, name_bytes);
     *folder->last = file;
     folder->last = &file->next;
-    FILE *stream = open_memstream(&file->data, &file->size);
-    if (!stream)
-        return GM_OUT_OF_MEMORY();
-    gm_status status = writer(stream, context);
-    bool is_short = ferror(stream);
-    return (fclose(stream) != 0 || is_short) && status == GM_OK ? GM_OUT_OF_MEMORY() : status;
-}
-
-static gm_status write_bytes(FILE *stream, const void *context) {
-    const gm_bytes *bytes = context;
-    fwrite(bytes->data, 1, bytes->size, stream);
+    gm_bytes content;
+    GM_TRY(gm_memory_write(writer, context, &content));
+    file->data = (char *)content.data;
+    file->size = content.size;
     return GM_OK;
 }
 
 gm_status gm_folder_add_bytes(gm_folder *folder, const char *name, const void *data, size_t size) {
-    return gm_folder_add(folder, name, write_bytes, &(gm_bytes){(uint8_t *)data, size});
+    return gm_folder_add(folder, name, gm_write_bytes, &(gm_bytes){(uint8_t *)data, size});
 }
 
 gm_status gm_folder_add_copy(gm_folder *folder, const char *name, const char *original) {
     gm_bytes bytes;
     GM_TRY(gm_file_read(original, MAX_FILE_BYTES, &bytes));
-    gm_status status = gm_folder_add(folder, name, write_bytes, &bytes);
+    gm_status status = gm_folder_add(folder, name, gm_write_bytes, &bytes);
     free(bytes.data);
     return status;
 }

@@ -6,6 +6,7 @@ GATEMILL_FAULTS=N tries that many of each command's allocations, in place of 25.
 
 import gzip
 import os
+import re
 import resource
 import shutil
 import signal
@@ -57,7 +58,7 @@ def inputs(gatemill, tmp_path_factory):
     folder = tmp_path_factory.mktemp("faults")
     rows = np.random.default_rng(0).normal(size=(300, 4)).round(3)
     np.save(folder / "rows.npy", rows)
-    np.savetxt(folder / "centroids.csv", rows[:3], delimiter=",")
+    np.savetxt(folder / "centroids.csv", rows[:3], "%g", delimiter=",")
     with gzip.open(folder / "rows.csv.gz", "wt") as file:
         np.savetxt(file, rows, delimiter=",", header="a,b,c,d", comments="")
     np.savetxt(folder / "labels.csv", rows[:, :3].argmax(1), fmt="%d")
@@ -89,7 +90,8 @@ def test_a_failed_allocation(job, preload, tmp_path, rng):
         story = f"allocation {number} of {count}: {process.stderr}"
         assert process.returncode in (0, 1), story
         assert found == (job.old if process.returncode else wanted), story
-        assert not process.returncode or "memory" in process.stderr, story
+        # dlopen does not say that memory ran out.
+        assert not process.returncode or re.search("memory|shared object", process.stderr), story
         refusals += process.returncode
     assert refusals
 
