@@ -141,11 +141,13 @@ def count_cells(sources: list[Path], top: str) -> Counter[str]:
     return Counter(json.loads(kept.read_text())["design"]["num_cells_by_type"])
 
 
-def add_luts(table: Table, name: str, notes: list[Any], *cells: Counter[str], limit: Any) -> None:
-    """LUTs as `gatemill report` counts them, and apart from them the inverters."""
-    ours, theirs = (sum(n for c, n in each.items() if c[:3] in ("LUT", "SRL")) for each in cells)
-    inverters = "/".join(str(each["INV"]) for each in cells)
-    table.add(name, [*notes, str(ours), str(theirs), inverters], ours / theirs, limit(theirs))
+def luts_of(cells: Counter[str]) -> int:
+    """As `gatemill report` counts them. The tables show inverters apart."""
+    return sum(count for cell, count in cells.items() if cell.startswith(("LUT", "SRL")))
+
+
+def lut_columns(ours: Counter[str], theirs: Counter[str]) -> list[str]:
+    return [str(luts_of(ours)), str(luts_of(theirs)), f"{ours['INV']}/{theirs['INV']}"]
 
 
 def compile_ours(model: Path, rows: Array, folder: Path, *options: str) -> dict[str, Any]:
@@ -295,12 +297,12 @@ def compare_matrix(folder: Path) -> int:
     weights, path, rows = exact_matrix(16, folder)
     inputs = tracing.FVArray.from_kif(*(np.full(16, part) for part in (1, 7, 0)))
     theirs = count_theirs(tracing.trace(inputs, inputs @ weights), folder)
-    table = Table("LUTs of the exact 16 x 16 matrix, by Yosys", ["ours", "alkaid", "inverters"])
+    table = Table("LUTs of the exact 16 x 16 matrix, by Yosys", ["alkaid", "inverters"], "ours")
     for family in FAMILIES:
         compile_ours(path, rows, folder, "--tolerance", "0", "--family", family)
         ours = count_cells([folder / "ours" / "model.v"], "model")
-        limit = (lambda n: Target(round(3500 / n, 3), True)) if family == "xc7" else lambda _: None
-        add_luts(table, family, [], ours, theirs, limit=limit)
+        limit = Target(3500, at_most=True) if family == "xc7" else None
+        table.add(family, lut_columns(ours, theirs)[1:], luts_of(ours), limit)
     return table.missed
 
 
@@ -320,9 +322,8 @@ def compare_network(table: Table, net: Network, folder: Path) -> None:
     for family in FAMILIES:
         notes = [f"{errors[family]:.4f}", f"{error:.4f}", widths, str(int((~kept).sum()))]
         limit = Target(0.5, at_most=True) if family == "xc7" else None
-        add_luts(
-            table, f"{net.name}, {family}", notes, cells[family], theirs, limit=lambda _: limit
-        )
+        ratio = luts_of(cells[family]) / luts_of(theirs)
+        table.add(f"{net.name}, {family}", notes + lut_columns(cells[family], theirs), ratio, limit)
 
 
 def main(words: list[str]) -> int:

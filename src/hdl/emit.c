@@ -106,11 +106,29 @@ gm_operand gm_lowest_operand(const gm_node *node) {
     return lowest;
 }
 
-uint32_t gm_registers_end(const gm_circuit *circuit, uint32_t first) {
+// A stage may have no logic, and then its registers read those just before them.
+static uint32_t registers_end(const gm_circuit *circuit, uint32_t first) {
     const gm_node *nodes = circuit->net.nodes;
     uint32_t end = first;
     while (end < circuit->net.count && nodes[end].kind == GM_NODE_REGISTER &&
            nodes[end].operands->wire.node < first)
         end++;
     return end;
+}
+
+void gm_write_stages(FILE *stream, const gm_circuit *circuit, gm_node_writer *write_node,
+                     gm_registers_writer *write_registers) {
+    uint32_t part = UINT32_MAX, stage = 0;
+    for (uint32_t index = 0, end = 1; index < circuit->net.count; index = end++) {
+        const gm_node *node = &circuit->net.nodes[index];
+        if (node->kind == GM_NODE_REGISTER) {
+            end = registers_end(circuit, index);
+            fprintf(stream, "\n  %s The end of stage %u\n", circuit->language->comment, ++stage);
+            write_registers(stream, circuit, index, end);
+            part = UINT32_MAX;
+        } else if (node->kind != GM_NODE_CONSTANT) {
+            gm_write_heading(stream, circuit, node, 2, &part);
+            write_node(stream, circuit, index);
+        }
+    }
 }

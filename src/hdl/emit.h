@@ -38,5 +38,10 @@ bool gm_uses_primitives(const gm_circuit *circuit, const gm_node *node);
 bool gm_has_primitives(const gm_circuit *circuit);
 // The operand that is alone in an adder's lowest bits, where its chain starts above them.
 gm_operand gm_lowest_operand(const gm_node *node);
-// The end of the run of registers that starts at this node.
-uint32_t gm_registers_end(const gm_circuit *circuit, uint32_t first);
+
+// Writes each stage's nodes under their headings, then its registers, from `first` up to `end`.
+typedef void gm_node_writer(FILE *stream, const gm_circuit *circuit, uint32_t node);
+typedef void gm_registers_writer(FILE *stream, const gm_circuit *circuit, uint32_t first,
+                                 uint32_t end);
+void gm_write_stages(FILE *stream, const gm_circuit *circuit, gm_node_writer *write_node,
+                     gm_registers_writer *write_registers);

@@ -177,20 +177,7 @@ static void write_vhdl(FILE *stream, const gm_circuit *circuit) {
         if (circuit->net.nodes[index].kind != GM_NODE_CONSTANT)
             declare(stream, circuit, index);
     gm_write_circuit_template(stream, circuit, "hdl/control.vhd.in");
-    uint32_t part = UINT32_MAX, stage = 0;
-    for (uint32_t index = 0; index < circuit->net.count; index++) {
-        const gm_node *node = &circuit->net.nodes[index];
-        if (node->kind == GM_NODE_REGISTER) {
-            uint32_t end = gm_registers_end(circuit, index);
-            fprintf(stream, "\n  -- The end of stage %u\n", ++stage);
-            write_registers(stream, circuit, index, end);
-            index = end - 1;
-            part = UINT32_MAX;
-        } else if (node->kind != GM_NODE_CONSTANT) {
-            gm_write_heading(stream, circuit, node, 2, &part);
-            write_node(stream, circuit, index);
-        }
-    }
+    gm_write_stages(stream, circuit, write_node, write_registers);
     write_outputs(stream, circuit);
     fputs("end architecture;\n", stream);
 }

@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: Apache-2.0
 """Circuits against ONNX Runtime and NumPy on unseen rows, and the command's options."""
 
+import itertools
+
 import numpy as np
 import onnxruntime
 import pytest
@@ -17,7 +19,7 @@ def reference(model, rows):
 def network(rng, tmp_path):
     def call(hidden="Relu", ending="", widths=(8, 12, 4), after=lambda net, tensor: tensor):
         net, tensor = Builder(rng, ("N", widths[0]), opset=20), "x"
-        for inputs, outputs in zip(widths[:-2], widths[1:-1], strict=True):
+        for inputs, outputs in itertools.pairwise(widths[:-1]):
             tensor = net.dense(tensor, inputs, outputs)
             tensor = (
                 net.op("Clip", tensor, -0.5, 2.0) if hidden == "Clip" else net.op(hidden, tensor)

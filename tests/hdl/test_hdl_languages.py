@@ -133,12 +133,12 @@ def yosys(build):
 @pytest.mark.parametrize("family", ["xc7", "xcup"])
 def test_the_synthesised_cells_match_the_interpreter(case, yosys, family):
     """Yosys takes the primitives' branch, and then puts in its own models of them."""
-    circuit = case("exact" if family == "xc7" else "tables", "--family", family, "--name", "model")
+    circuit = case("exact", "--family", family)
     script = (
         f"read_verilog model.v; synth_xilinx -family {family} -flatten -noiopad -noclkbuf -nodsp "
-        "-top model; tee -o cells.json stat -json; read_verilog -overwrite -defer "
-        "+/xilinx/cells_sim.v; hierarchy -top model; proc; flatten; opt_clean -purge; "
-        "hierarchy -top model; splitnets; write_verilog -noattr gates.v"
+        "-top model; tee -o cells.json stat -json; write_verilog -noattr cells.v; design -reset; "
+        "read_verilog -defer +/xilinx/cells_sim.v; read_verilog cells.v; hierarchy -top model; "
+        "proc; write_verilog -noattr gates.v"
     )
     tool(yosys, "-qq", "-p", script, cwd=circuit.folder)
     cells = json.loads((circuit.folder / "cells.json").read_text())["design"]["num_cells_by_type"]
