@@ -108,6 +108,8 @@ class Report(ctypes.Structure):
         ("clock_mhz", ctypes.c_double),
         ("peak_macs_per_cycle bytes_to_device bytes_from_device", ctypes.c_uint64),
         ("warning", ctypes.c_char_p),
+        ("stage_seconds", ctypes.c_double * 8),
+        ("busy_cycles input_stall_cycles output_stall_cycles", ctypes.c_uint64),
     )
 
 

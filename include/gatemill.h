@@ -306,7 +306,23 @@ typedef struct gm_outputs {
     uint8_t *flags;  // optional: 1 for each row that the device could not vouch for, otherwise 0
 } gm_outputs;
 
-// A field that does not apply to the device is 0.
+// What the calling thread does during a call. The library's other threads only help it.
+typedef enum gm_stage {
+    GM_STAGE_ALLOCATE, // making buffers, and laying out the weights
+    GM_STAGE_SCAN,     // finding the rows' ranges, and quantising the model
+    GM_STAGE_PACK,
+    GM_STAGE_SEND,    // copying to the device, and starting it
+    GM_STAGE_WAIT,    // until the device's reply is in this processor's memory
+    GM_STAGE_RECEIVE, // unpacking that reply
+    GM_STAGE_REDO,
+    GM_STAGE_COMPUTE, // all other work on this processor: on cpu and emu, the model itself
+    GM_STAGES,
+} gm_stage;
+
+GM_API const char *gm_stage_name(gm_stage stage); // "allocate", "scan", ...
+
+// A field that does not apply to the device is 0. A session's first call also counts the stages,
+// cycles, bytes and device_seconds of gm_session_create.
 typedef struct gm_report {
     const char *device;
     const char *source; // of device_seconds: "measured", "simulated" or "modelled"
@@ -324,7 +340,17 @@ typedef struct gm_report {
     uint64_t bytes_to_device;
     uint64_t bytes_from_device;
     const char *warning; // NULL, or which column or layer flagged more than 2% of the rows
+
+    // Send and wait come from `source`, and the other stages are always measured.
+    double stage_seconds[GM_STAGES];
+    // Of `cycles`: the array worked, waited for rows, or waited for room for its reply. In the rest
+    // the engine read headers, waited for weights, emptied its pipeline or trained the perceptron.
+    uint64_t busy_cycles, input_stall_cycles, output_stall_cycles;
 } gm_report;
+
+// Counts and times add up. The largest width, deviation and peak stand, and the first warning.
+// Strings are not copied.
+GM_API void gm_report_add(gm_report *total, const gm_report *part);
 
 // Prepares the model for the device. Both must outlive the session.
 GM_API gm_status gm_session_create(gm_device *device, const gm_model *model,

@@ -3,13 +3,14 @@
 #include "api/session.h"
 
 #include "api/model.h"
-#include "base/clock.h"
 #include "base/memory.h"
 #include "base/rows.h"
 #include "base/status.h"
 #include "quantise/quantise.h"
+#include "runtime/span.h"
 
 #include <stdio.h>
+#include <string.h>
 
 static unsigned compiled_bits(const gm_model *model) {
     return model->graph.is_kmeans ? GM_MIN(model->program->input.bits, 16) : model->program->bits;
@@ -45,6 +46,9 @@ static gm_status equip(gm_session *session, const gm_model *model,
     session->job->timeout = options->timeout > 0 ? options->timeout : GM_DEFAULT_TIMEOUT;
     if (session->quantises_each_call)
         return GM_OK;
+    session->examples = gm_examples_create(graph);
+    if (!session->examples)
+        return GM_OUT_OF_MEMORY();
     return device->backend->prepare(device->engine, graph, session->program, session->job->timeout,
                                     &session->plan);
 }
@@ -64,7 +68,10 @@ gm_status gm_session_create(gm_device *device, const gm_model *model,
     made->device = device;
     made->graph = &model->graph;
     made->last.report = (gm_report){.device = device->name, .source = "measured"};
+    gm_span call =
+        gm_span_begin_call("create session", GM_STAGE_ALLOCATE, made->unreported_seconds);
     gm_status status = equip(made, model, options);
+    gm_span_end(&call);
     if (status == GM_OK)
         *session = made;
     else
@@ -79,6 +86,7 @@ void gm_session_free(gm_session *session) {
     if (session->plan)
         session->device->backend->release(session->plan);
     gm_job_free(session->job);
+    free(session->examples);
     pthread_mutex_destroy(&session->lock);
     free(session);
 }
@@ -101,15 +109,33 @@ gm_status gm_session_accept(const gm_session *session, const gm_rows *rows,
     return GM_OK;
 }
 
-static gm_status warn_of_flags(const gm_job *job, const gm_program *program, gm_outcome *outcome) {
+static void explain(const gm_session *session, const gm_examples *examples,
+                    const gm_program *program, gm_outcome *outcome) {
+    size_t length = strlen(outcome->warning);
+    gm_examples_explain(examples, session->graph, program, outcome->warning + length,
+                        sizeof outcome->warning - length);
+    outcome->lacks_cause = false;
+}
+
+// Finding the cause takes far longer than a small call, so gm_run leaves it to gm_session_report.
+static gm_status warn_of_flags(gm_session *session, const gm_program *program,
+                               gm_outcome *outcome) {
     double share = (double)outcome->report.flagged_rows / (double)outcome->report.rows;
     if (share <= GM_ORDINARY_REDO_SHARE)
         return GM_OK;
-    char *text = outcome->warning;
-    int length =
-        snprintf(text, sizeof outcome->warning, "%.1f%% of the rows were %s: ", 100 * share,
-                 job->redoes ? "redone on the host" : "flagged");
-    return gm_job_explain(job, program, text + length, sizeof outcome->warning - (size_t)length);
+    snprintf(outcome->warning, sizeof outcome->warning, "%.1f%% of the rows were %s: ", 100 * share,
+             session->job->redoes ? "redone on the host" : "flagged");
+    if (outcome->lacks_cause) {
+        gm_job_take_examples(session->job, session->examples);
+        return GM_OK;
+    }
+    gm_examples *examples = gm_examples_create(session->graph);
+    if (!examples)
+        return GM_OUT_OF_MEMORY();
+    gm_job_take_examples(session->job, examples);
+    explain(session, examples, program, outcome);
+    free(examples);
+    return GM_OK;
 }
 
 static gm_status run_plan(gm_session *session, void *plan, const gm_program *program,
@@ -120,17 +146,20 @@ static gm_status run_plan(gm_session *session, void *plan, const gm_program *pro
     report->redone_rows = session->job->redoes ? report->flagged_rows : 0;
     report->bits = !program || gm_in_halves(&program->input) ? 32 : program->input.bits;
     report->deviation = program ? program->measured.deviation : 0;
-    return warn_of_flags(session->job, program, outcome);
+    return warn_of_flags(session, program, outcome);
 }
 
 static gm_status quantise_and_run(gm_session *session, gm_outcome *outcome) {
     gm_device *device = session->device;
     gm_quantise_options options = {session->bits, GM_DEFAULT_TOLERANCE, .for_one_call = true};
     gm_program *program = NULL;
-    GM_TRY(gm_quantise(session->graph, &session->job->rows, &options, &program));
+    gm_span scan = gm_span_begin(GM_STAGE_SCAN);
+    gm_status status = gm_quantise(session->graph, &session->job->rows, &options, &program);
+    gm_span_end(&scan);
+    GM_TRY(status);
     void *plan = NULL;
-    gm_status status = device->backend->prepare(device->engine, session->graph, program,
-                                                session->job->timeout, &plan);
+    status = device->backend->prepare(device->engine, session->graph, program,
+                                      session->job->timeout, &plan);
     if (status == GM_OK) {
         status = run_plan(session, plan, program, outcome);
         device->backend->release(plan);
@@ -141,23 +170,28 @@ static gm_status quantise_and_run(gm_session *session, gm_outcome *outcome) {
 
 static gm_status run_locked(gm_session *session, const gm_rows *rows, const gm_outputs *outputs,
                             gm_outcome *outcome) {
-    double start = gm_now();
     gm_report *report = &outcome->report;
     *report = (gm_report){.device = session->device->name, .rows = rows->count};
     outcome->warning[0] = '\0';
+    memcpy(report->stage_seconds, session->unreported_seconds, sizeof report->stage_seconds);
+    gm_span call = gm_span_begin_call("run", GM_STAGE_COMPUTE, report->stage_seconds);
+    gm_status status = GM_OK;
     if (rows->count) {
         gm_job_begin(session->job, rows, outputs);
-        GM_TRY(session->quantises_each_call
-                   ? quantise_and_run(session, outcome)
-                   : run_plan(session, session->plan, session->program, outcome));
+        status = session->quantises_each_call
+                     ? quantise_and_run(session, outcome)
+                     : run_plan(session, session->plan, session->program, outcome);
     }
-    gm_report_finish(report, start, session->operations * (double)rows->count);
+    gm_call_end(&call, report, session->operations * (double)rows->count);
+    GM_TRY(status);
+    memset(session->unreported_seconds, 0, sizeof session->unreported_seconds);
     return GM_OK;
 }
 
 gm_status gm_session_execute(gm_session *session, const gm_rows *rows, const gm_outputs *outputs,
                              gm_outcome *outcome) {
     gm_outcome made;
+    made.lacks_cause = outcome == &session->last && session->examples;
     pthread_mutex_lock(&session->lock);
     gm_status status = run_locked(session, rows, outputs, &made);
     if (status == GM_OK)
@@ -173,6 +207,13 @@ gm_status gm_run(gm_session *session, const gm_rows *rows, const gm_outputs *out
 }
 
 void gm_session_report(const gm_session *session, gm_report *report) {
+    if (session->last.warning[0] && session->last.lacks_cause) {
+        gm_session *changed = (gm_session *)session;
+        pthread_mutex_lock(&changed->lock);
+        if (session->last.warning[0] && session->last.lacks_cause)
+            explain(session, session->examples, session->program, &changed->last);
+        pthread_mutex_unlock(&changed->lock);
+    }
     *report = session->last.report;
     report->warning = session->last.warning[0] ? session->last.warning : NULL;
 }

@@ -12,6 +12,7 @@ typedef struct gm_backlog gm_backlog;
 typedef struct gm_outcome {
     gm_report report;
     char warning[512];
+    bool lacks_cause; // a warning's second half is yet to be found, from the session's examples
 } gm_outcome;
 
 struct gm_session {
@@ -24,7 +25,9 @@ struct gm_session {
     double operations; // a row, as the report counts them
     bool has_labels;
     gm_job *job;
-    void *plan; // NULL where each call makes its own
+    gm_examples *examples; // of the last gm_run's flagged rows; NULL where there is no plan
+    void *plan;            // NULL where each call makes its own
+    double unreported_seconds[GM_STAGES]; // of gm_session_create, until a call takes them
     gm_outcome last;
     _Atomic(gm_backlog *) backlog; // NULL until the first gm_submit
 };

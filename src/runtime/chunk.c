@@ -6,6 +6,7 @@
 #include "base/rows.h"
 #include "base/status.h"
 #include "model/evaluate.h"
+#include "runtime/span.h"
 
 #include <string.h>
 
@@ -84,8 +85,10 @@ void gm_chunk_begin(gm_chunk *chunk, gm_job *job, size_t first_row, size_t rows)
     chunk->ranks = gm_program_ranks(layout->program, &job->outputs);
     chunk->first_row = first_row;
     chunk->rows = rows;
-    if (layout->spills)
+    if (layout->spills) {
+        GM_SPAN(GM_STAGE_PACK);
         encode(chunk, 0, rows, chunk->spilled, spill_stride(chunk->codec));
+    }
 }
 
 // A range of a chunk's groups, cut into the pool's tasks.
@@ -141,6 +144,7 @@ static void pack_groups(group_work *work, size_t group, size_t groups, unsigned 
 
 void gm_chunk_pack_rows(const gm_chunk *chunk, size_t first_group, size_t groups,
                         uint8_t *payload) {
+    GM_SPAN(GM_STAGE_PACK);
     group_work work = {chunk, first_group, groups, .step = pack_groups};
     work.payload = payload;
     share_out(&work, gm_code_width(chunk->codec->layout->program, 0));
@@ -148,6 +152,7 @@ void gm_chunk_pack_rows(const gm_chunk *chunk, size_t first_group, size_t groups
 
 void gm_chunk_pack_spilled(const gm_chunk *chunk, uint32_t tensor, size_t group,
                            uint32_t first_column, uint32_t columns, uint8_t *payload) {
+    GM_SPAN(GM_STAGE_PACK);
     const gm_codec *codec = chunk->codec;
     const gm_layout *layout = codec->layout;
     size_t stride = spill_stride(codec);
@@ -203,18 +208,37 @@ static void unpack_values(group_work *work, size_t group, size_t groups, unsigne
     }
 }
 
-static void finish_groups(group_work *work, size_t group, size_t groups, unsigned worker) {
+static void decode_groups(group_work *work, size_t group, size_t groups, unsigned worker) {
     const gm_chunk *chunk = work->chunk;
     const gm_codec *codec = chunk->codec;
-    size_t row = group * codec->layout->group_rows, rows = rows_in(chunk, group, groups);
-    if (!chunk->ranks) {
-        gm_outputs outputs =
-            gm_outputs_from(chunk->job->graph, &chunk->job->outputs, chunk->first_row + row);
-        outputs.flags = chunk->flags + row;
-        gm_decode(codec->decoder, chunk->scores + row * output_count(codec), rows, &outputs,
-                  codec->scratch + worker * codec->worker_bytes);
-    }
-    gm_job_settle(chunk->job, worker, chunk->first_row + row, rows, chunk->flags + row);
+    size_t row = group * codec->layout->group_rows;
+    gm_outputs outputs =
+        gm_outputs_from(chunk->job->graph, &chunk->job->outputs, chunk->first_row + row);
+    outputs.flags = chunk->flags + row;
+    gm_decode(codec->decoder, chunk->scores + row * output_count(codec),
+              rows_in(chunk, group, groups), &outputs,
+              codec->scratch + worker * codec->worker_bytes);
+}
+
+static void settle_groups(group_work *work, size_t group, size_t groups, unsigned worker) {
+    const gm_chunk *chunk = work->chunk;
+    size_t row = group * chunk->codec->layout->group_rows;
+    gm_job_settle(chunk->job, worker, chunk->first_row + row, rows_in(chunk, group, groups),
+                  chunk->flags + row);
+}
+
+static void finish_chunk(const gm_chunk *chunk) {
+    const gm_layout *layout = chunk->codec->layout;
+    group_work work = {chunk, 0, gm_divide_up(chunk->rows, layout->group_rows),
+                       .step = decode_groups};
+    if (!chunk->ranks)
+        share_out(&work, output_count(chunk->codec));
+    if (!memchr(chunk->flags, 1, chunk->rows))
+        return;
+    GM_SPAN(GM_STAGE_REDO);
+    work.step = settle_groups;
+    // Up to a row in fifty is computed again, and a step is 64 multiplications.
+    share_out(&work, (size_t)GM_MIN(layout->group_steps, TASK_VALUES));
 }
 
 gm_status gm_chunk_read_reply(const gm_reply_tag *tag, const gm_packet_header *header,
@@ -232,12 +256,7 @@ gm_status gm_chunk_read_reply(const gm_reply_tag *tag, const gm_packet_header *h
     share_out(&work, labels ? 1 : tag->outputs);
     if (work.saw_bad_label)
         return GM_FAIL(GM_ERROR_DEVICE, "the engine answered with a class that the model lacks");
-    if (!tag->ends_chunk)
-        return GM_OK;
-
-    group_work rest = {chunk, 0, gm_divide_up(chunk->rows, layout->group_rows),
-                       .step = finish_groups};
-    // Up to a row in fifty is computed again, and that may be most of the work.
-    share_out(&rest, (size_t)GM_MIN(layout->group_steps, TASK_VALUES) + output_count(chunk->codec));
+    if (tag->ends_chunk)
+        finish_chunk(chunk);
     return GM_OK;
 }

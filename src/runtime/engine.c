@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 #include "base/status.h"
+#include "runtime/span.h"
 
 #include <stdio.h>
 
@@ -77,8 +78,10 @@ static gm_status reset(gm_engine *engine) {
 
 gm_status gm_engine_begin(gm_engine *engine, double timeout) {
     pthread_mutex_lock(&engine->lock);
-    for (unsigned unit = 0; unit < engine->link->units; unit++)
+    for (unsigned unit = 0; unit < engine->link->units; unit++) {
         engine->units[unit].queue.timeout = timeout;
+        engine->units[unit].queue.clock_khz = engine->shape.clock_khz;
+    }
     engine->began = engine->link->ops->now(engine->link);
     if (engine->needs_reset) {
         GM_TRY(reset(engine));
@@ -103,13 +106,17 @@ static void unlock(gm_engine *engine, gm_status status) {
 gm_status gm_engine_end(gm_engine *engine, gm_status status, gm_report *report) {
     gm_link *link = engine->link;
     // Units work side by side, so the job takes the cycles of the slowest.
-    uint64_t cycles = 0;
+    gm_counters slowest = {0};
     for (const gm_unit *unit = engine->units; unit < engine->units + link->units; unit++) {
-        cycles = GM_MAX(cycles, unit->queue.traffic.cycles);
+        if (unit->queue.traffic.counters.cycles > slowest.cycles)
+            slowest = unit->queue.traffic.counters;
         report->bytes_to_device += unit->queue.traffic.bytes_to_device;
         report->bytes_from_device += unit->queue.traffic.bytes_from_device;
     }
-    report->cycles += cycles;
+    report->cycles += slowest.cycles;
+    report->busy_cycles += slowest.busy;
+    report->input_stall_cycles += slowest.input_stalls;
+    report->output_stall_cycles += slowest.output_stalls;
     report->device_seconds += link->ops->now(link) - engine->began;
     report->source = link->is_simulated ? "simulated" : "measured";
     report->clock_mhz = engine->shape.clock_khz / 1e3;
@@ -120,6 +127,7 @@ gm_status gm_engine_end(gm_engine *engine, gm_status status, gm_report *report) 
 }
 
 gm_status gm_engine_open(gm_link *link, gm_engine **engine) {
+    GM_TRY(gm_link_with_spans(link, &link));
     gm_engine *made = gm_alloc(1, sizeof *made);
     if (!made) {
         link->ops->close(link);

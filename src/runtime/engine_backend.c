@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "base/status.h"
 #include "runtime/schedule.h"
+#include "runtime/span.h"
 
 typedef struct unit_plan {
     gm_schedule schedule;
@@ -110,6 +111,7 @@ static gm_status prepare(gm_engine *engine, const gm_graph *graph, const gm_prog
         return GM_FAIL(GM_ERROR_DEVICE,
                        "%s holds an engine for K-means only; load a whole engine to run a network",
                        engine->link->name);
+    GM_SPAN(GM_STAGE_ALLOCATE);
     engine_plan *plan = gm_alloc(1, sizeof *plan + engine->link->units * sizeof(unit_plan));
     if (!plan)
         return GM_OUT_OF_MEMORY();
@@ -149,10 +151,7 @@ static gm_status deal_chunks(engine_plan *plan, gm_job *job) {
 static gm_status run(void *opaque, gm_job *job, gm_report *report) {
     engine_plan *plan = opaque;
     gm_engine *engine = plan->engine;
-    report->device_seconds += plan->unreported.device_seconds;
-    report->cycles += plan->unreported.cycles;
-    report->bytes_to_device += plan->unreported.bytes_to_device;
-    report->bytes_from_device += plan->unreported.bytes_from_device;
+    gm_report_add(report, &plan->unreported);
     plan->unreported = (gm_report){0};
     report->peak_macs_per_cycle = gm_layout_peak(&plan->layout, engine);
     gm_status status = gm_engine_begin(engine, job->timeout);

@@ -149,51 +149,74 @@ static gm_row_flag commonest(const gm_row_flag *flags, size_t count) {
     return best;
 }
 
-static gm_status find_cause(const gm_job *job, const gm_program *program, gm_row_flag *cause) {
+struct gm_examples {
+    size_t count;
+    bool has_labels, has_values; // the job's outputs
+    double rows[];
+};
+
+// calloc leaves the pages untouched until a call has flagged rows.
+gm_examples *gm_examples_create(const gm_graph *graph) {
+    return calloc(1, sizeof(gm_examples) + (size_t)EXAMPLES * graph->inputs * sizeof(double));
+}
+
+void gm_job_take_examples(const gm_job *job, gm_examples *examples) {
     const gm_job_worker *busiest = job->workers;
     for (unsigned worker = 1; worker < gm_pool_size(); worker++)
         if (job->workers[worker].flagged > busiest->flagged)
             busiest = &job->workers[worker];
+    examples->count = GM_MIN(busiest->flagged, EXAMPLES);
+    examples->has_labels = job->outputs.labels;
+    examples->has_values = job->outputs.values;
+    for (size_t index = 0; index < examples->count; index++)
+        gm_row_read(&job->rows, busiest->examples[index],
+                    examples->rows + index * job->graph->inputs);
+}
 
+static gm_status find_cause(const gm_examples *examples, const gm_graph *graph,
+                            const gm_program *program, gm_row_flag *cause) {
     gm_reference *reference = NULL;
-    GM_TRY(gm_reference_create(program, job->graph, &reference));
+    GM_TRY(gm_reference_create(program, graph, &reference));
     int32_t label = 0;
-    double *values = gm_alloc(gm_graph_outputs(job->graph), sizeof *values);
-    gm_outputs outputs = {.labels = job->outputs.labels ? &label : NULL,
-                          .values = job->outputs.values ? values : NULL};
+    double *values = gm_alloc(gm_graph_outputs(graph), sizeof *values);
+    gm_outputs outputs = {.labels = examples->has_labels ? &label : NULL,
+                          .values = examples->has_values ? values : NULL};
+    gm_rows rows = {examples->rows, GM_FLOAT64, values ? examples->count : 0, graph->inputs,
+                    graph->inputs * sizeof(double)};
     gm_row_flag flags[EXAMPLES];
-    size_t count = values ? GM_MIN(busiest->flagged, EXAMPLES) : 0;
-    for (size_t index = 0; index < count; index++) {
-        gm_rows one = gm_rows_slice(&job->rows, busiest->examples[index], 1);
+    for (size_t index = 0; index < rows.count; index++) {
+        gm_rows one = gm_rows_slice(&rows, index, 1);
         flags[index] = gm_reference_run(reference, &one, 0, &outputs);
     }
-    *cause = commonest(flags, count);
+    *cause = commonest(flags, rows.count);
     gm_status status = values ? GM_OK : GM_OUT_OF_MEMORY();
     gm_reference_free(reference);
     free(values);
     return status;
 }
 
-gm_status gm_job_explain(const gm_job *job, const gm_program *program, char *text, size_t size) {
+void gm_examples_explain(const gm_examples *examples, const gm_graph *graph,
+                         const gm_program *program, char *text, size_t size) {
     gm_row_flag flag = {0};
-    if (program)
-        GM_TRY(find_cause(job, program, &flag));
-    if (flag.cause == GM_FLAGGED_BY_INPUT)
+    if (program && find_cause(examples, graph, program, &flag) != GM_OK)
+        snprintf(text, size, "there was no memory to find out why");
+    else if (flag.cause == GM_FLAGGED_BY_INPUT)
         snprintf(text, size,
                  "column %u holds values that its number format does not; calibrate on rows like "
                  "these, or rescale the column",
                  flag.where + 1);
     else if (flag.cause == GM_FLAGGED_BY_LAYER)
         snprintf(text, size, "layer %u (%s) saturates; calibrate on rows like these",
-                 flag.where + 1, job->graph->layers[flag.where].name);
-    else if (job->graph->is_kmeans)
+                 flag.where + 1, graph->layers[flag.where].name);
+    else if (graph->is_kmeans)
         snprintf(text, size,
                  "the centroid layer cannot tell the two nearest centroids apart; merge centroids "
                  "that nearly coincide, or rescale the columns");
     else if (flag.cause == GM_FLAGGED_BY_TIE)
         snprintf(text, size, "layer %u (%s) gives near ties between classes", flag.where + 1,
-                 job->graph->layers[flag.where].name);
+                 graph->layers[flag.where].name);
     else
-        snprintf(text, size, "a column or layer overflows float32; rescale the data");
-    return GM_OK;
+        snprintf(text, size,
+                 "a column or layer overflows float32, or loses too much precision in it; rescale "
+                 "the data");
 }

@@ -39,5 +39,11 @@ static inline bool gm_job_fails_before(const gm_job *job, size_t row) {
 // Fails where a row was not finite, naming the first.
 gm_status gm_job_end(const gm_job *job, uint64_t *flagged_rows);
 
-// Says which column or layer flagged most of a sample of the flagged rows. `program` may be NULL.
-gm_status gm_job_explain(const gm_job *job, const gm_program *program, char *text, size_t size);
+// A copy of a sample of a job's flagged rows. Release it with free.
+typedef struct gm_examples gm_examples;
+
+gm_examples *gm_examples_create(const gm_graph *graph);
+void gm_job_take_examples(const gm_job *job, gm_examples *examples);
+// Says which column or layer flagged most of them. `program` may be NULL.
+void gm_examples_explain(const gm_examples *examples, const gm_graph *graph,
+                         const gm_program *program, char *text, size_t size);

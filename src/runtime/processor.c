@@ -7,6 +7,7 @@
 #include "base/rows.h"
 #include "base/status.h"
 #include "model/evaluate.h"
+#include "runtime/span.h"
 
 // In multiplications: less than the first is not worth waking a thread for, and the second makes
 // the cost of taking a task vanish.
@@ -46,6 +47,7 @@ static size_t rows_for(const gm_graph *graph, uint64_t work) {
 static gm_status prepare(gm_engine *engine, const gm_graph *graph, const gm_program *program,
                          double timeout, void **opaque) {
     (void)engine, (void)timeout;
+    GM_SPAN(GM_STAGE_ALLOCATE);
     gm_kernel *kernel = NULL;
     GM_TRY(program ? gm_int_kernel_create(program, graph, gm_isa_best(), &kernel)
                    : gm_float_kernel_create(graph, gm_isa_best(), &kernel));
@@ -84,8 +86,10 @@ static void run_task(void *context, size_t task, unsigned worker) {
         gm_rows rows = gm_rows_slice(&job->rows, first, GM_MIN(kernel->block_rows, end - first));
         gm_outputs outputs = gm_outputs_from(plan->graph, &job->outputs, first);
         outputs.flags = (uint8_t *)scratch + plan->flags_at;
-        if (kernel->run(kernel, &rows, &outputs, scratch))
+        if (kernel->run(kernel, &rows, &outputs, scratch)) {
+            GM_SPAN(GM_STAGE_REDO);
             gm_job_settle(job, worker, first, rows.count, outputs.flags);
+        }
     }
 }
 

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/status.h"
+#include "runtime/span.h"
 
 #include <string.h>
 
@@ -25,6 +26,8 @@ struct gm_queue_slot {
     gm_buffer *send;
     size_t send_used;
     bool in_flight;
+    double started; // only while there is a trace
+    gm_counters counters;
     gm_transfer transfer;
     size_t reply_count;
     gm_piece pieces[GM_MAX_PIECES];
@@ -91,10 +94,26 @@ static gm_status check_reply(const gm_packet_header *header, const expected_repl
     return GM_OK;
 }
 
+static void count_traffic(gm_queue *queue, const gm_queue_slot *slot) {
+    gm_traffic *traffic = &queue->traffic;
+    for (size_t piece = 0; piece < slot->transfer.piece_count; piece++)
+        traffic->bytes_to_device += queue->link->memory_bytes ? 0 : slot->pieces[piece].bytes;
+    traffic->bytes_to_device += queue->link->memory_bytes ? slot->send_used : 0;
+    traffic->bytes_from_device += slot->transfer.reply.bytes;
+    traffic->counters.cycles += slot->counters.cycles;
+    traffic->counters.busy += slot->counters.busy;
+    traffic->counters.input_stalls += slot->counters.input_stalls;
+    traffic->counters.output_stalls += slot->counters.output_stalls;
+    if (gm_is_tracing() && queue->clock_khz)
+        gm_trace_transfer(queue->link, queue->unit, queue->clock_khz, slot->started,
+                          &slot->counters);
+}
+
 static gm_status finish_slot(gm_queue *queue, gm_queue_slot *slot) {
     if (!slot->in_flight)
         return GM_OK;
     GM_TRY(queue->link->ops->finish(queue->link, &slot->transfer, queue->timeout));
+    GM_SPAN(GM_STAGE_RECEIVE);
     // All headers are checked before any payload is believed: the last one shows that none slipped.
     for (int reading = 0; reading < 2; reading++) {
         const uint8_t *block = slot->transfer.reply.buffer->data;
@@ -106,10 +125,7 @@ static gm_status finish_slot(gm_queue *queue, gm_queue_slot *slot) {
                            : check_reply(&header, reply));
         }
     }
-    for (size_t piece = 0; piece < slot->transfer.piece_count; piece++)
-        queue->traffic.bytes_to_device += queue->link->memory_bytes ? 0 : slot->pieces[piece].bytes;
-    queue->traffic.bytes_to_device += queue->link->memory_bytes ? slot->send_used : 0;
-    queue->traffic.bytes_from_device += slot->transfer.reply.bytes;
+    count_traffic(queue, slot);
     empty_slot(slot);
     return GM_OK;
 }
@@ -176,8 +192,10 @@ gm_status gm_queue_send(gm_queue *queue, const gm_packet *packet, uint8_t **payl
 static gm_status read_counters(const gm_reply_tag *tag, const gm_packet_header *header,
                                const uint8_t *payload) {
     (void)payload;
-    gm_traffic *traffic = tag->context;
-    traffic->cycles += gm_header_get(header, GM_COUNTERS_CYCLES);
+    *(gm_counters *)tag->context = (gm_counters){gm_header_get(header, GM_COUNTERS_CYCLES),
+                                                 gm_header_get(header, GM_COUNTERS_STEPS),
+                                                 gm_header_get(header, GM_COUNTERS_INPUT_STALLS),
+                                                 gm_header_get(header, GM_COUNTERS_OUTPUT_STALLS)};
     return GM_OK;
 }
 
@@ -187,10 +205,11 @@ gm_status gm_queue_submit(gm_queue *queue) {
         return GM_OK;
     add_packet(queue, &(gm_packet){.op = GM_WIRE_OP_COUNTERS,
                                    .reader = read_counters,
-                                   .tag.context = &queue->traffic});
+                                   .tag.context = &slot->counters});
     slot->in_flight = true;
     queue->current = (queue->current + 1) % GM_LINK_DEPTH;
     GM_TRY(queue->link->ops->publish(queue->link, &(gm_piece){slot->send, 0, slot->send_used}));
+    slot->started = gm_is_tracing() ? gm_now() : 0;
     return queue->link->ops->start(queue->link, &slot->transfer, queue->timeout);
 }
 

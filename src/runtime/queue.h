@@ -5,6 +5,7 @@
 
 #include "link/link.h"
 #include "runtime/protocol.h"
+#include "runtime/trace.h"
 
 // What the sender wants to be told again when the reply comes.
 typedef struct gm_reply_tag {
@@ -27,7 +28,8 @@ typedef struct gm_packet {
 } gm_packet;
 
 typedef struct gm_traffic {
-    uint64_t cycles, bytes_to_device, bytes_from_device;
+    gm_counters counters;
+    uint64_t bytes_to_device, bytes_from_device;
 } gm_traffic;
 
 typedef struct gm_queue_slot gm_queue_slot;
@@ -37,6 +39,7 @@ typedef struct gm_queue {
     unsigned unit;
     size_t payload_room, reply_room; // the most that one packet may carry and ask for
     double timeout;
+    uint32_t clock_khz; // for the trace
     gm_traffic traffic; // added to as transfers finish
 
     gm_queue_slot *slots;
