@@ -169,13 +169,13 @@ static entry heap_take(heap *waiting) {
 }
 
 // LUTs beyond those that the bits which the adder removes would need at best.
-static double waste_of(const adder *planned, const entry *const *picked) {
+static double waste_of(const adder *planned, const entry picked[GM_NODE_OPERANDS]) {
     double size = 0, removed = planned->result.exponent, delay = 0;
-    for (unsigned index = 0; index < planned->count; index++) {
+    for (unsigned index = 0; index < GM_MIN(planned->count, GM_NODE_OPERANDS); index++) {
         const gm_operand *operand = &planned->operands[index];
-        size += picked[index]->size;
+        size += picked[index].size;
         removed += operand->wire.bits;
-        delay += picked[index]->rank - picked[0]->rank;
+        delay += picked[index].rank - picked[0].rank;
     }
     removed -= log2(size);
     return planned->luts - removed / (planned->count - 1) + 0.3 * delay +
@@ -192,8 +192,8 @@ static gm_addend add_smallest(gm_netlist *net, heap *waiting, unsigned count, bo
     for (unsigned second = 1; second < choice_count; second++) {
         unsigned end = count == 3 ? choice_count : second + 1;
         for (unsigned third = second + (count == 3); third < end; third++) {
-            const entry *picked[] = {&choices[0], &choices[second], &choices[third]};
-            gm_addend addends[] = {picked[0]->addend, picked[1]->addend, picked[2]->addend};
+            entry picked[] = {choices[0], choices[second], choices[third]};
+            gm_addend addends[] = {picked[0].addend, picked[1].addend, picked[2].addend};
             adder planned = plan_adder(net, addends, count, is_last);
             double waste = waste_of(&planned, picked);
             if (waste < least) {

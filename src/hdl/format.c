@@ -78,10 +78,15 @@ static double flat_until(const gm_function *function, double end, double other, 
     double beyond = copysign(1e30, end - other), limit = gm_function_apply(function, beyond);
     if (!(fabs(gm_function_apply(function, end) - limit) <= error))
         return copysign(INFINITY, beyond);
-    for (double stride = (other - end) / FLAT_PLACES; fabs(stride) > 0x1p-8; stride /= FLAT_PLACES)
-        for (unsigned place = 0; place < FLAT_PLACES; place++, end += stride)
+    double stride = (other - end) / FLAT_PLACES;
+    while (stride) { // ever finer
+        for (unsigned place = 0; place < FLAT_PLACES; place++) {
             if (fabs(gm_function_apply(function, end + stride) - limit) > error)
                 break;
+            end += stride;
+        }
+        stride = fabs(stride) > 0x1p-4 ? stride / FLAT_PLACES : 0;
+    }
     return end;
 }
 

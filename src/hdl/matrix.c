@@ -12,7 +12,7 @@
 
 enum {
     SPARE_LEVELS = 3,
-    MAX_LEVELS = 40,
+    MAX_SPARE_LEVELS = 20,
     MAX_TRIES = 4,
     FEW_WEIGHTS = 64, // are searched once: waking a thread would take longer
     NO_PARENT = GM_TILE_SIZE,
@@ -99,9 +99,9 @@ static unsigned spare_levels(const matrix_job *job, unsigned digits) {
     const gm_constant_matrix *matrix = job->matrix;
     if (!matrix->depth)
         return SPARE_LEVELS;
-    double tiles = gm_divide_up(matrix->inputs, GM_TILE_SIZE);
-    double least = ceil(log(GM_MAX(digits, 1) * tiles) / log(job->fabric->adder_inputs));
-    return (unsigned)fmin(fmax(matrix->depth - least, 0), MAX_LEVELS / 2);
+    size_t tiles = gm_divide_up(matrix->inputs, GM_TILE_SIZE);
+    double least = ceil(log(GM_MAX(digits, 1) * (double)tiles) / log(job->fabric->adder_inputs));
+    return (unsigned)fmin(fmax(matrix->depth - least, 0), MAX_SPARE_LEVELS);
 }
 
 static void search_tile(void *context, size_t task, unsigned worker) {

@@ -103,20 +103,20 @@ gm_wire gm_net_add(gm_netlist *net, const gm_operand *operands, unsigned count) 
 // With a spare top bit: the netlists of GHDL 2.0 take a product as signed.
 gm_wire gm_net_multiply(gm_netlist *net, gm_wire wire, uint64_t factor) {
     return make(net, (gm_node){GM_NODE_MULTIPLY, 1, .bits = wire.bits + gm_bit_length(factor) + 1,
-                               .operands = {{wire}}, .number = factor,
+                               .operands = {{.wire = wire}}, .number = factor,
                                .low = gm_wire_low(net, wire) * factor,
                                .high = gm_wire_high(net, wire) * factor});
 }
 
 gm_wire gm_net_invert(gm_netlist *net, gm_wire wire) {
     uint64_t ones = gm_low_mask(wire.bits);
-    return make(net, (gm_node){GM_NODE_INVERT, 1, wire.bits, .operands = {{wire}},
+    return make(net, (gm_node){GM_NODE_INVERT, 1, wire.bits, .operands = {{.wire = wire}},
                                .low = ones - gm_wire_high(net, wire),
                                .high = ones - gm_wire_low(net, wire)});
 }
 
 gm_wire gm_net_less(gm_netlist *net, gm_wire left, gm_wire right) {
-    return make(net, (gm_node){GM_NODE_LESS, 2, .operands = {{left}, {right}},
+    return make(net, (gm_node){GM_NODE_LESS, 2, .operands = {{.wire = left}, {.wire = right}},
                                .low = gm_wire_high(net, left) < gm_wire_low(net, right),
                                .high = gm_wire_low(net, left) < gm_wire_high(net, right)});
 }
@@ -150,7 +150,8 @@ gm_wire gm_net_select(gm_netlist *net, gm_wire condition, gm_wire chosen, gm_wir
     if (gm_wire_low(net, condition) == gm_wire_high(net, condition))
         return gm_wire_low(net, condition) ? chosen : otherwise;
     return make(net,
-                (gm_node){GM_NODE_SELECT, 3, .operands = {{condition}, {chosen}, {otherwise}},
+                (gm_node){GM_NODE_SELECT, 3,
+                          .operands = {{.wire = condition}, {.wire = chosen}, {.wire = otherwise}},
                           .low = GM_MIN(gm_wire_low(net, chosen), gm_wire_low(net, otherwise)),
                           .high = GM_MAX(gm_wire_high(net, chosen), gm_wire_high(net, otherwise))});
 }
@@ -162,7 +163,8 @@ gm_wire gm_net_clamp(gm_netlist *net, gm_wire under, gm_wire over, gm_wire wire,
         return gm_net_select(net, under, (gm_wire){0}, wire);
     if (!gm_wire_high(net, under))
         return gm_net_select(net, over, gm_net_constant(net, top), wire);
-    return make(net, (gm_node){GM_NODE_CLAMP, 3, .operands = {{under}, {over}, {wire}},
+    return make(net, (gm_node){GM_NODE_CLAMP, 3,
+                               .operands = {{.wire = under}, {.wire = over}, {.wire = wire}},
                                .number = top, .high = top});
 }
 

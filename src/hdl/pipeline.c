@@ -128,7 +128,7 @@ static void close_stage(const stager *work, uint32_t stage) {
                         1,
                         kept.bits,
                         .part = net->nodes[index].part,
-                        .operands = {{moved(work, kept)}},
+                        .operands = {{.wire = moved(work, kept)}},
                         .high = gm_low_mask(kept.bits)};
         work->homes[index] = (home){gm_net_append(work->staged, &node).node, kept.drop};
     }
