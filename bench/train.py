@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: Apache-2.0
-"""The perceptron: cycles beside the published design, and `gatemill train` beside scikit-learn."""
+"""Training: the engine's cycles, and `gatemill train` beside scikit-learn."""
 
 from __future__ import annotations
 
@@ -48,6 +48,24 @@ def cycles(folder: Path) -> int:
     return table.missed
 
 
+def iteration(folder: Path) -> int:
+    table = Table(
+        "A K-means iteration on 200,000 lossless rows of 8 (simulated cycles)",
+        ["iteration", "assignment"],
+        "ratio",
+    )
+    rows = np.random.default_rng(0).integers(0, [8, 12, 13, 5, 5, 10, 6, 3], (200_000, 8))
+    np.save(folder / "x.npy", rows.astype(np.uint16))
+    for board, k in [("alveo-u55c", 8), ("alveo-u55c", 16), ("ac701", 8), ("de10-nano", 8)]:
+        device = ["-d", f"sim:{board}"]
+        fit = gatemill(folder, "kmeans", "x.npy", "-k", k, "--max-iter", 3, "-o", "c.npy", *device)
+        once = gatemill(folder, "run", "c.npy", "x.npy", "-o", "o.npy", *device)["cycles"]
+        each = fit["cycles"] // fit["total_iterations"]
+        cells: list[float | str] = [f"{each:,}", f"{once:,}"]
+        table.add(f"{board}, K={k}", cells, each / once, Target(1.25, at_most=True))
+    return table.missed
+
+
 def speed(folder: Path) -> int:
     table = Table(
         f"{EPOCHS} shuffled epochs on cpu, standardising included (measured, best of 3, ms)",
@@ -74,4 +92,4 @@ def speed(folder: Path) -> int:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        sys.exit(int(cycles(Path(scratch)) + speed(Path(scratch)) > 0))
+        sys.exit(sum(part(Path(scratch)) for part in (cycles, iteration, speed)) > 0)

@@ -14,6 +14,7 @@ import signal
 import numpy as np
 import pytest
 
+LOADER_GAVE_UP = 127
 COMMANDS = [
     "run centroids.csv rows.csv.gz -o out",
     "run centroids.csv rows.npy -d emu -o out",
@@ -88,7 +89,7 @@ def test_a_failed_allocation(job, preload, tmp_path, rng):
     for number in rng.permutation(count)[: int(os.environ.get("GATEMILL_FAULTS", "25"))] + 1:
         process, found = job.attempt(env=preload | {"FAIL_ALLOCATION": str(number)})
         story = f"allocation {number} of {count}: {process.stderr}"
-        assert process.returncode in (0, 1), story
+        assert process.returncode in (0, 1, LOADER_GAVE_UP), story
         assert found == (job.old if process.returncode else wanted), story
         # dlopen does not say that memory ran out.
         assert not process.returncode or re.search("memory|shared object", process.stderr), story
