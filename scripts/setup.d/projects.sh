@@ -2,8 +2,3 @@
 # shellcheck shell=bash disable=SC2154 # scripts/setup declares the lists
 debian[test]+=" device-tree-compiler tcl u-boot-tools verilator"
 debian[rigs]+=" ghdl"
-
-# bench/resources.py needs Yosys.
-prepare_bench() {
-    install_python rigs
-}
