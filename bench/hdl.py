@@ -1,11 +1,12 @@
 # SPDX-License-Identifier: Apache-2.0
 """`gatemill hdl` beside alkaid: adders, search time, and LUTs through one Yosys command.
 
-Usage: hdl.py [adders] [time] [matrix] [pattern] [digits] [jet]
+Usage: hdl.py [--yosys] [adders] [time] [matrix] [pattern] [digits] [jet]
 
-Yosys takes minutes on the larger designs. Its counts are kept in the build folder under a hash of
-the sources, so only a first run or a changed design waits for it. The jet tagger and the pattern
-net come from the corpus, and are left out where it is absent.
+The matrix always goes through Yosys. The networks do with --yosys, which takes many minutes;
+otherwise each side gives its own estimate, and no target is judged. Yosys's counts are kept in the
+build folder under a hash of the sources. The jet tagger and the pattern net come from the corpus,
+and are left out where it is absent.
 """
 
 from __future__ import annotations
@@ -306,7 +307,7 @@ def compare_matrix(folder: Path) -> int:
     return table.missed
 
 
-def compare_network(table: Table, net: Network, folder: Path) -> None:
+def compare_network(table: Table, net: Network, folder: Path, synthesises: bool) -> None:
     """alkaid gets the larger of our two families' errors, on the rows that we do not flag."""
     truth = softmax(tensors_at(net, net.held_out, 40, 40)[-1])
     errors, cells, kept = {}, {}, np.ones(len(truth), bool)
@@ -315,13 +316,15 @@ def compare_network(table: Table, net: Network, folder: Path) -> None:
         compile_ours(net.path, net.calibration, folder, *options, "--lang", "c")
         results, flags = run_ours(net.held_out, truth.shape[1], folder)
         errors[family], kept = float(np.abs(results - truth)[~flags].max()), kept & ~flags
-        compile_ours(net.path, net.calibration, folder, *options)
-        cells[family] = count_cells([folder / "ours" / "model.v"], "model")
+        report = compile_ours(net.path, net.calibration, folder, *options)
+        cells[family] = Counter({"LUT": report["modelled_lut"]})
+        if synthesises:
+            cells[family] = count_cells([folder / "ours" / "model.v"], "model")
     logic, error, widths = best_of_theirs(net, net.held_out[kept], max(errors.values()))
-    theirs = count_theirs(logic, folder)
+    theirs = count_theirs(logic, folder) if synthesises else Counter({"LUT": round(logic.cost)})
     for family in FAMILIES:
         notes = [f"{errors[family]:.4f}", f"{error:.4f}", widths, str(int((~kept).sum()))]
-        limit = Target(0.5, at_most=True) if family == "xc7" else None
+        limit = Target(0.5, at_most=True) if family == "xc7" and synthesises else None
         ratio = luts_of(cells[family]) / luts_of(theirs)
         table.add(f"{net.name}, {family}", notes + lut_columns(cells[family], theirs), ratio, limit)
 
@@ -329,7 +332,8 @@ def compare_network(table: Table, net: Network, folder: Path) -> None:
 def main(words: list[str]) -> int:
     networks = {"pattern": pattern_net, "digits": digits_classifier, "jet": jet_tagger}
     others = {"adders": compare_adders, "time": time_jet_tagger, "matrix": compare_matrix}
-    chosen = set(words or [*others, *networks])
+    synthesises = "--yosys" in words
+    chosen = set(words) - {"--yosys"} or {*others, *networks}
     if not CORPUS.is_dir():
         chosen -= {"time", "pattern", "jet"}
     with tempfile.TemporaryDirectory() as name:
@@ -337,9 +341,10 @@ def main(words: list[str]) -> int:
         missed = sum(compare(folder) for word, compare in others.items() if word in chosen)
         if chosen & networks.keys():
             columns = ["error", "its error", "its bits", "flagged", "ours", "alkaid", "inverters"]
-            table = Table("LUTs at equal held-out error, by Yosys", columns)
+            source = "by Yosys" if synthesises else "each by its own model"
+            table = Table(f"LUTs at equal held-out error, {source}", columns)
             for word in (word for word in networks if word in chosen):
-                compare_network(table, networks[word](folder), folder)
+                compare_network(table, networks[word](folder), folder, synthesises)
             missed += table.missed
     return int(missed > 0)
 
