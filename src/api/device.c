@@ -26,12 +26,20 @@ static gm_status open_processor(const gm_uri *uri, gm_device *device) {
     return device->name ? GM_OK : GM_OUT_OF_MEMORY();
 }
 
-static gm_status refuse_models(gm_engine *engine, const gm_graph *graph, const gm_program *program,
-                               double timeout, void **plan) {
-    (void)engine, (void)graph, (void)program, (void)timeout, (void)plan;
+static gm_status no_engine(void) {
     return GM_FAIL(GM_ERROR_USAGE,
                    "the device holds a kernel of your own, not the Gatemill engine, "
                    "so it cannot run a model; use cpu, sim or an engine's design");
+}
+
+static gm_status refuse_models(gm_engine *engine, const gm_graph *graph, const gm_program *program,
+                               double timeout, void **plan) {
+    (void)engine, (void)graph, (void)program, (void)timeout, (void)plan;
+    return no_engine();
+}
+
+gm_status gm_device_check_models(const gm_device *device) {
+    return device->backend->prepare == refuse_models ? no_engine() : GM_OK;
 }
 
 // On hardware, kernel=own says that there is no engine to ask. It is no option of the links.

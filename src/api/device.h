@@ -20,6 +20,9 @@ struct gm_device {
     gm_card *card; // with buffer kernels, or NULL
 };
 
+// Fails where a kernel of the user's own stands in place of the engine.
+gm_status gm_device_check_models(const gm_device *device);
+
 // Lends the link of a device that holds a stream kernel, to one user at a time. On any other
 // device, the message says what that one is for.
 gm_status gm_device_take_link(gm_device *device, gm_link **link);

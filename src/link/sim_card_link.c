@@ -50,7 +50,7 @@ static gm_status add_function(const plan *job, const char *instance) {
         unit->arguments[place].bytes = port->is_pointer ? 0 : bytes;
         unit->registers[place] = (gm_card_register){(int)place, offset, (unsigned)bytes, NULL};
         GM_TRY(gm_card_name_argument(unit, place, port->name, declared, bus));
-        offset += (unsigned)gm_round_up(bytes, sizeof(max_align_t));
+        offset += (unsigned)gm_round_up(bytes, _Alignof(max_align_t));
     }
     return GM_OK;
 }

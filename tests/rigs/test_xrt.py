@@ -288,7 +288,9 @@ def test_vector_add_passes_its_own_test(rig, vadd):
     assert "XRT" not in text
     run_buffer_tests(rig, "vadd_*", link(), folder)
     rig.assert_refuses("not the Gatemill engine", link(), status=2)
-    text = finish(rig.start(folder / "host", f"xrt:{link()}", RIG_FAULTS="error", RIG_KERNEL=folder), 1)
+    text = finish(
+        rig.start(folder / "host", f"xrt:{link()}", RIG_FAULTS="error", RIG_KERNEL=folder), 1
+    )
     assert "vadd_1: XRT could not finish the call" in text
 
 
