@@ -243,7 +243,7 @@ def best_of_theirs(net: Network, rows: Array, error: float) -> tuple[Any, float,
     """Its cheapest design, by its own estimate, that is no worse than `error` on these rows."""
     truth = softmax(tensors_at(net, rows, 40, 40)[-1])
 
-    def error_at(widths: tuple[int, int]) -> float:
+    def error_at(widths: tuple[int, ...]) -> float:
         return float(np.abs(softmax(tensors_at(net, rows, *widths)[-1]) - truth).max())
 
     good = [pair for pair in itertools.product(range(4, 19), repeat=2) if error_at(pair) <= error]

@@ -69,7 +69,7 @@ static gm_status plan_input(const gm_design *design, uint32_t input, input_plan 
     }
     double span = (double)gm_low_mask(plan->field.bits);
     unsigned bits = gm_bits_for(span, step);
-    if (bits + 1 < plan->field.bits)
+    if (bits < plan->field.bits - 1)
         plan->field = (gm_field){bits, false, false, span / (double)gm_low_mask(bits),
                                  lowest_integer(&plan->field)};
     return GM_OK;

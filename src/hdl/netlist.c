@@ -83,9 +83,10 @@ gm_wire gm_net_input(gm_netlist *net, uint32_t field, unsigned bits) {
 gm_wire gm_net_add(gm_netlist *net, const gm_operand *operands, unsigned count) {
     if (count == 1 && !operands->shift && !operands->negated)
         return operands->wire;
-    gm_node node = {GM_NODE_ADD, .operand_count = count};
+    gm_node node = {.kind = GM_NODE_ADD, .operand_count = count};
+    memcpy(node.operands, operands, count * sizeof *operands);
     for (unsigned index = 0; index < count; index++) {
-        gm_operand operand = node.operands[index] = operands[index];
+        gm_operand operand = operands[index];
         if (gm_operand_top(&operand) > GM_NODE_MAX_BITS) {
             gm_net_fail_width(net);
             return (gm_wire){0};

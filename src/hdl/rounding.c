@@ -191,7 +191,7 @@ static void offer_roundings(const gm_rounding *task, const gm_feed *feed, double
         return;
     }
     for (double rest = target; feed->bits && fabs(rest) >= 1;) {
-        unsigned place = gm_bit_length((uint64_t)fabs(rest)) - 1;
+        unsigned place = gm_bit_length((uint64_t)fabs(rest) / 2);
         choice nearer = {INFINITY, 0, 0};
         double least = fabs(rest);
         for (unsigned up = 0; up < 2; up++) {
