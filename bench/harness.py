@@ -12,12 +12,13 @@ import os
 os.environ.pop("OPENBLAS_CORETYPE", None)
 os.environ.pop("OPENBLAS_L2_SIZE", None)
 
+import contextlib
 import ctypes
 import functools
 import statistics
 import time
 import weakref
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -240,6 +241,15 @@ class Points(_Handle):
         report = Report()
         _library().gm_points_report(self.pointer, ctypes.byref(report))
         return report
+
+
+@contextlib.contextmanager
+def tracing(is_on: bool) -> Iterator[None]:
+    """Records a trace, and then drops it."""
+    if is_on:
+        _check(_library().gm_trace_begin())
+    yield
+    _library().gm_trace_discard()
 
 
 def _wait_for_idle_threads(limit: float = 1.0, interval: float = 0.01) -> None:

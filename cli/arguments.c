@@ -139,8 +139,13 @@ static cli_status read_options(const cli_command *command, int count, char **wor
 }
 
 cli_status cli_parse(const cli_command *command, int count, char **words, char ***operands) {
-    for (cli_option *const *option = command->options; option && *option; option++)
+    bool uses_device = false;
+    for (cli_option *const *option = command->options; option && *option; option++) {
         given.options[given.count++] = *option;
+        uses_device |= !strcmp((*option)->name, "device");
+    }
+    if (uses_device)
+        given.options[given.count++] = &cli_trace_option;
     given.options[given.count++] = &cli_report_option;
     given.options[given.count++] = &cli_quiet_option;
     given.options[given.count++] = &help_option;

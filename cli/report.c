@@ -1,12 +1,15 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "report.h"
 
+#include "arguments.h"
+
 #include <errno.h>
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 enum {
     PRINTABLE_BYTES = 40
@@ -16,6 +19,9 @@ cli_option cli_report_option = {"report", "FILE.json", "write the figures as JSO
                                 .role = CLI_OUTPUT};
 cli_option cli_quiet_option = {"quiet", NULL, "print no summary, only warnings and errors",
                                .letter = 'q'};
+
+cli_option cli_trace_option = {"trace", "FILE.json", "write a timeline that Perfetto opens",
+                               .role = CLI_OUTPUT};
 
 static cJSON *report;
 static FILE *summary;
@@ -93,16 +99,52 @@ void cli_report_text(const char *name, const char *text) {
     cJSON_AddStringToObject(report, name, text);
 }
 
-static cli_words duration(double seconds) {
+cli_words cli_duration(double seconds) {
     if (seconds >= 1)
         return cli_format("%.2f s", seconds);
     return seconds >= 1e-3 ? cli_format("%.2f ms", seconds * 1e3)
                            : cli_format("%.1f us", seconds * 1e6);
 }
 
+static void summarise_stages(const gm_report *run, const char *whose, const char *source,
+                             unsigned stages) {
+    char line[GM_STAGES * sizeof(cli_words)], *end = line;
+    for (int stage = 0; stage < GM_STAGES; stage++)
+        if (stages >> stage & 1 && run->stage_seconds[stage] > 0)
+            end += sprintf(end, "%s%s %s", end > line ? ", " : "", gm_stage_name(stage),
+                           cli_duration(run->stage_seconds[stage]).text);
+    if (end > line)
+        cli_summarise("%s (%s): %s", whose, source, line);
+}
+
+static void summarise_cycles(const gm_report *run) {
+    double percent = 100 / (double)run->cycles;
+    uint64_t counted = run->busy_cycles + run->input_stall_cycles + run->output_stall_cycles;
+    cli_summarise("engine's time (%s): busy %.1f%%, stalled on input %.1f%%, stalled on output "
+                  "%.1f%%, other %.1f%%",
+                  run->source, percent * (double)run->busy_cycles,
+                  percent * (double)run->input_stall_cycles,
+                  percent * (double)run->output_stall_cycles,
+                  percent * (double)(run->cycles - MIN(counted, run->cycles)));
+}
+
+void cli_report_split(const gm_report *run) {
+    const unsigned link_stages = 1U << GM_STAGE_SEND | 1U << GM_STAGE_WAIT;
+    summarise_stages(run, "host's time", "measured", ~link_stages);
+    summarise_stages(run, "link's time", run->source, link_stages);
+    if (run->cycles)
+        summarise_cycles(run);
+    for (int stage = 0; stage < GM_STAGES; stage++)
+        cli_report_number(cli_format("%s_seconds", gm_stage_name(stage)).text,
+                          run->stage_seconds[stage]);
+    cli_report_number("busy_cycles", (double)run->busy_cycles);
+    cli_report_number("input_stall_cycles", (double)run->input_stall_cycles);
+    cli_report_number("output_stall_cycles", (double)run->output_stall_cycles);
+}
+
 static void summarise_run(const gm_report *run) {
     cli_summarise("%s: %" PRIu64 " row%s in %s (%s), %.3g GOP/s", run->device, run->rows,
-                  run->rows == 1 ? "" : "s", duration(run->device_seconds).text, run->source,
+                  run->rows == 1 ? "" : "s", cli_duration(run->device_seconds).text, run->source,
                   run->gops);
     if (run->cycles)
         cli_summarise("engine: %" PRIu64 " cycles at %g MHz (%s), %.3g rows a cycle", run->cycles,
@@ -111,7 +153,8 @@ static void summarise_run(const gm_report *run) {
         cli_summarise("link: %u-bit inputs, %" PRIu64 " bytes sent, %" PRIu64 " received",
                       run->bits, run->bytes_to_device, run->bytes_from_device);
     if (run->seconds != run->device_seconds)
-        cli_summarise("wall time: %s (measured on this processor)", duration(run->seconds).text);
+        cli_summarise("wall time: %s (measured on this processor)",
+                      cli_duration(run->seconds).text);
     cli_summarise("redone on the host: %" PRIu64 " row%s (%.2f%%)", run->redone_rows,
                   run->redone_rows == 1 ? "" : "s",
                   100.0 * (double)run->redone_rows / (double)run->rows);
@@ -134,6 +177,7 @@ void cli_report_run(const gm_report *run) {
     cli_report_number("peak_macs_per_cycle", (double)run->peak_macs_per_cycle);
     cli_report_number("bytes_to_device", (double)run->bytes_to_device);
     cli_report_number("bytes_from_device", (double)run->bytes_from_device);
+    cli_report_split(run);
     if (run->warning) {
         cli_warn("%s", run->warning);
         cli_report_text("warning", run->warning);
@@ -144,7 +188,20 @@ cli_status cli_report_open(void) {
     report = cJSON_CreateObject();
     summary = open_memstream(&summary_text, &summary_size);
     gm_files_begin();
-    return report && summary ? CLI_DONE : CLI_OUT_OF_MEMORY();
+    if (!report || !summary)
+        return CLI_OUT_OF_MEMORY();
+    CLI_TRY(cli_require_file(&cli_trace_option));
+    return cli_trace_option.value ? cli_check(gm_trace_begin()) : CLI_DONE;
+}
+
+static cli_status write_trace(void) {
+    uint64_t dropped = 0;
+    CLI_TRY(cli_check(gm_trace_end(cli_trace_option.value, &dropped)));
+    if (dropped)
+        cli_warn("the trace keeps %d events and leaves out the %" PRIu64
+                 " after them; trace a shorter run to see its end",
+                 GM_TRACE_EVENTS, dropped);
+    return CLI_DONE;
 }
 
 static cli_status write_report(void) {
@@ -160,6 +217,9 @@ static cli_status write_report(void) {
 }
 
 cli_status cli_report_close(cli_status status) {
+    if (status == CLI_DONE && cli_trace_option.value)
+        status = write_trace();
+    gm_trace_discard();
     if (status == CLI_DONE)
         status = write_report();
     if (cli_check(gm_files_end(status == CLI_DONE)) != CLI_DONE)

@@ -6,7 +6,7 @@
 
 #include <cjson/cJSON.h>
 
-extern cli_option cli_report_option, cli_quiet_option;
+extern cli_option cli_report_option, cli_quiet_option, cli_trace_option;
 
 void cli_print_error(const char *format, ...) __attribute__((format(printf, 1, 2)));
 #define CLI_FAIL(status, ...) (cli_print_error(__VA_ARGS__), (status))
@@ -30,6 +30,8 @@ void cli_report_text(const char *name, const char *text);
 
 // Adds a run on a device to the summary and the report.
 void cli_report_run(const gm_report *run);
+// Only its stages and the engine's counters.
+void cli_report_split(const gm_report *run);
 
 // Text for a terminal, returned by value so that one printf can take several.
 typedef struct cli_words {
@@ -37,9 +39,11 @@ typedef struct cli_words {
 } cli_words;
 
 cli_words cli_format(const char *format, ...) __attribute__((format(printf, 1, 2)));
+cli_words cli_duration(double seconds);
 // Shortens a name from a file, and replaces its control characters.
 cli_words cli_printable(const char *name);
 
 cli_status cli_report_open(void);
-// Writes --report, puts the command's files in place and prints the summary, if it succeeded.
+// Writes --report and --trace, puts the command's files in place and prints the summary, if it
+// succeeded.
 cli_status cli_report_close(cli_status status);

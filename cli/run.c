@@ -8,7 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/param.h>
 
 enum {
     HUGE_PAGE_BYTES = 1 << 21,
@@ -171,27 +170,13 @@ static void list_flagged_rows(job *run) {
             run->first_flagged[run->listed_flags++] = run->total.rows + row + 1;
 }
 
-// Counts and times add up; for a width or a deviation, the largest stands.
 static void add_figures(job *run) {
-    gm_report part, before = run->total, *total = &run->total;
+    gm_report part;
     gm_session_report(run->session, &part);
-    *total = part;
-    total->rows += before.rows;
-    total->flagged_rows += before.flagged_rows;
-    total->redone_rows += before.redone_rows;
-    total->seconds += before.seconds;
-    total->device_seconds += before.device_seconds;
-    total->cycles += before.cycles;
-    total->bytes_to_device += before.bytes_to_device;
-    total->bytes_from_device += before.bytes_from_device;
-    total->bits = MAX(part.bits, before.bits);
-    total->deviation = MAX(part.deviation, before.deviation);
-    if (before.rows)
-        total->gops = (before.gops * before.device_seconds + part.gops * part.device_seconds) /
-                      total->device_seconds;
+    gm_report_add(&run->total, &part);
     if (part.warning && !run->warning)
         run->warning = strdup(part.warning);
-    total->warning = run->warning;
+    run->total.warning = run->warning;
 }
 
 static cli_status write_part(const job *run) {

@@ -19,6 +19,56 @@ GM_API gm_status gm_trace_end(const char *path, uint64_t *dropped);
 // Stops, if a trace is being recorded, and writes nothing.
 GM_API void gm_trace_discard(void);
 
+// ---- Advice -------------------------------------------------------------------------------------
+
+typedef enum gm_emit {
+    GM_EMIT_NATURAL, // labels where the model ends in one
+    GM_EMIT_LABELS,
+    GM_EMIT_VALUES,
+} gm_emit;
+
+typedef struct gm_advise_options {
+    const char *board;
+    uint64_t rows;         // of one call
+    const gm_rows *sample; // rows like those, of any number; NULL makes some up
+    unsigned units;        // 0 tries 1, 2, 4... as far as the board goes
+    unsigned bits;         // as in gm_session_options
+    gm_emit emit;
+} gm_advise_options;
+
+// One call on a board, all modelled, with the upload of the weights.
+typedef struct gm_board_cost {
+    unsigned units;
+    const char *limit; // the largest of the four parts: "host", "link", "memory" or "compute"
+    uint64_t cycles;   // as in gm_report
+    double seconds;
+    // Each as if nothing else held it up. They overlap, so `seconds` is less than their sum.
+    double host_seconds, link_seconds, memory_seconds, compute_seconds;
+} gm_board_cost;
+
+#define GM_MAX_UNIT_COUNTS 8
+
+// Its strings are constants.
+typedef struct gm_advice {
+    const char *board;
+    const char *faster;       // "cpu" or "board"
+    uint64_t break_even_rows; // from which the board is faster; 0 where more rows do not help
+    double cpu_seconds;       // measured on cpu_timed_rows, and scaled where those are fewer
+    uint64_t cpu_timed_rows;
+    unsigned bits; // of an input value on the link
+    double clock_mhz;
+    double redone_share;
+    // The parts of host_seconds, from rates measured on this processor.
+    double scan_seconds, pack_seconds, receive_seconds, redo_seconds;
+    gm_board_cost best; // with the fewest units that come near the least time
+    size_t cost_count;
+    gm_board_cost costs[GM_MAX_UNIT_COUNTS]; // by units
+} gm_advice;
+
+// Compares this processor with a board that it would be the host of. It needs no simulator.
+GM_API gm_status gm_advise(const gm_model *model, const gm_advise_options *options,
+                           gm_advice *advice);
+
 #ifdef __cplusplus
 }
 #endif

@@ -3,7 +3,6 @@
 #include "api/device.h"
 
 #include "api/array.h"
-#include "base/clock.h"
 #include "base/memory.h"
 #include "base/pool.h"
 #include "base/status.h"
@@ -147,16 +146,6 @@ void gm_device_close(gm_device *device) {
     gm_card_close(device->card);
     free(device->name);
     free(device);
-}
-
-void gm_report_finish(gm_report *report, double began, double operations) {
-    report->seconds = gm_now() - began;
-    if (!report->source) {
-        report->source = "measured";
-        report->device_seconds = report->seconds;
-    }
-    if (report->device_seconds > 0)
-        report->gops = operations / report->device_seconds / 1e9;
 }
 
 size_t gm_device_list(gm_device_info *devices, size_t capacity) {

@@ -27,6 +27,3 @@ gm_status gm_device_check_models(const gm_device *device);
 // device, the message says what that one is for.
 gm_status gm_device_take_link(gm_device *device, gm_link **link);
 void gm_device_return_link(gm_device *device);
-
-// Fills in the times and the rate of a call that began at this gm_now().
-void gm_report_finish(gm_report *report, double began, double operations);

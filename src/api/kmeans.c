@@ -3,12 +3,12 @@
 #include "api/kmeans.h"
 
 #include "api/device.h"
-#include "base/clock.h"
 #include "base/memory.h"
 #include "base/rows.h"
 #include "base/status.h"
 #include "learn/twister.h"
 #include "quantise/quantise.h"
+#include "runtime/span.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -101,7 +101,9 @@ gm_status gm_points_create(gm_device *device, const gm_rows *rows, const gm_poin
     made->report = (gm_report){.device = device->name, .source = "measured"};
     made->backend = device->prefers_float ? NULL : device->backend;
     made->engine = device->engine;
+    gm_span survey = gm_span_begin(GM_STAGE_SCAN);
     gm_status status = fill(made, rows, options ? options : &defaults);
+    made->survey_seconds = gm_span_end(&survey);
     if (status == GM_OK)
         *points = made;
     else
@@ -122,17 +124,19 @@ void gm_points_free(gm_points *points) {
 
 // ---- The report ---------------------------------------------------------------------------------
 
-// Takes the lock, and returns the time.
-static double begin_report(gm_points *points) {
+// Takes the lock. The first report also has the survey of the rows.
+static gm_span begin_report(gm_points *points) {
     pthread_mutex_lock(&points->lock);
     points->report = (gm_report){.device = points->report.device, .bits = 32};
-    return gm_now();
+    points->report.stage_seconds[GM_STAGE_SCAN] = points->survey_seconds;
+    points->survey_seconds = 0;
+    return gm_span_begin_call("kmeans", GM_STAGE_COMPUTE, points->report.stage_seconds);
 }
 
-static gm_status end_report(gm_points *points, size_t k, double began, gm_status status) {
+static gm_status end_report(gm_points *points, size_t k, const gm_span *call, gm_status status) {
     gm_report *report = &points->report;
     double rows = (double)report->rows, redone = (double)report->redone_rows;
-    gm_report_finish(report, began, 3 * (double)k * (double)points->rows.columns * rows);
+    gm_call_end(call, report, 3 * (double)k * (double)points->rows.columns * rows);
     if (redone > GM_ORDINARY_REDO_SHARE * rows && status == GM_OK) {
         snprintf(points->warning, sizeof points->warning,
                  "%.1f%% of the rows were redone on the host: the centroid layer cannot resolve "
@@ -207,8 +211,8 @@ gm_status gm_kmeans_fit(gm_points *points, size_t k, const gm_kmeans_options *op
                            start.count, k);
         own.start = &start;
     }
-    double began = begin_report(points);
-    return end_report(points, k, began, gm_points_fit(points, k, &own, result));
+    gm_span call = begin_report(points);
+    return end_report(points, k, &call, gm_points_fit(points, k, &own, result));
 }
 
 gm_status gm_kmeans_start(gm_points *points, size_t k, const gm_kmeans_options *options,
@@ -275,8 +279,8 @@ gm_status gm_kmeans_step(gm_points *points, const gm_rows *centroids, gm_kmeans_
     gm_rows accepted;
     GM_TRY(gm_centroids_accept(points, centroids, &accepted));
     GM_TRY(check_arrays(sums));
-    double began = begin_report(points);
-    return end_report(points, accepted.count, began, gm_points_step(points, &accepted, sums));
+    gm_span call = begin_report(points);
+    return end_report(points, accepted.count, &call, gm_points_step(points, &accepted, sums));
 }
 
 gm_status gm_kmeans_combine(const gm_kmeans_sums *parts, size_t count, size_t k, size_t columns,

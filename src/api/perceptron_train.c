@@ -3,12 +3,12 @@
 #include "learn/perceptron.h"
 
 #include "api/device.h"
-#include "base/clock.h"
 #include "base/memory.h"
 #include "base/rows.h"
 #include "base/status.h"
 #include "cpu/neurons.h"
 #include "model/scaling.h"
+#include "runtime/span.h"
 
 #include <float.h>
 #include <math.h>
@@ -76,6 +76,7 @@ static gm_status accept(const gm_perceptron *perceptron, const gm_rows *rows, co
 }
 
 static gm_status survey(training *job) {
+    GM_SPAN(GM_STAGE_SCAN);
     const gm_rows *rows = &job->lesson.rows;
     gm_row_read(rows, 0, job->centre);
     gm_neuron_kernels_for(gm_isa_best())
@@ -197,7 +198,6 @@ gm_status gm_perceptron_train(gm_perceptron *perceptron, gm_device *device, cons
                               gm_train_report *report) {
     if (!perceptron || !device)
         return GM_FAIL(GM_ERROR_USAGE, "training needs a perceptron and a device");
-    double began = gm_now();
     size_t inputs = perceptron->inputs;
     training job = {perceptron, .weight_count = perceptron->outputs * (inputs + 1), .reach = 1};
     GM_TRY(accept(perceptron, rows, labels, options, &job.lesson));
@@ -215,14 +215,15 @@ gm_status gm_perceptron_train(gm_perceptron *perceptron, gm_device *device, cons
     job.lesson.gain = job.row_gain;
 
     gm_train_report made = {.run.device = device->name};
+    gm_span call = gm_span_begin_call("train", GM_STAGE_COMPUTE, made.run.stage_seconds);
     gm_status status = run(&job, device, &made);
+    // A forward and a backward product for each weight.
+    gm_call_end(&call, &made.run, 4 * (double)job.weight_count * (double)made.run.rows);
     if (status == GM_OK) {
         memcpy(perceptron->weights, job.weights, job.weight_count * sizeof(double));
         memcpy(perceptron->offset, job.offset, inputs * sizeof(double));
         memcpy(perceptron->scale, job.scale, inputs * sizeof(double));
         perceptron->is_standardised = !job.lesson.options.no_standardise;
-        // A forward and a backward product for each weight.
-        gm_report_finish(&made.run, began, 4 * (double)job.weight_count * (double)made.run.rows);
         if (report)
             *report = made;
     }

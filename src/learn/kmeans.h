@@ -43,7 +43,8 @@ struct gm_points {
     gm_float_sums *float_sums;
     gm_integer_sums *integer_sums;
     gm_report report;
-    size_t widest_column; // of the device's format
+    double survey_seconds; // until a report takes them
+    size_t widest_column;  // of the device's format
     char warning[256];
 };
 

@@ -10,6 +10,7 @@
 #include "quantise/centroids.h"
 #include "quantise/kmeans_plan.h"
 #include "runtime/cluster_sums.h"
+#include "runtime/span.h"
 
 #include <math.h>
 #include <string.h>
@@ -67,6 +68,7 @@ void gm_integer_sums_free(gm_points *points) {
 }
 
 static gm_status create(gm_points *points, const gm_graph *graph) {
+    GM_SPAN(GM_STAGE_SCAN);
     gm_integer_sums *device = points->integer_sums = gm_alloc(1, sizeof *device);
     if (!device)
         return GM_OUT_OF_MEMORY();
@@ -80,6 +82,7 @@ static gm_status create(gm_points *points, const gm_graph *graph) {
 }
 
 static gm_status send_rows(const gm_points *points, const gm_input_format *format) {
+    GM_SPAN(points->engine ? GM_STAGE_ALLOCATE : GM_STAGE_PACK);
     gm_integer_sums *device = points->integer_sums;
     drop_format(device);
     GM_TRY(gm_encoder_create(format, gm_isa_best(), &device->encoder));
@@ -198,6 +201,7 @@ static size_t next_flagged(const uint8_t *flags, size_t row, size_t count) {
 }
 
 static gm_status redo_flagged(iteration *work) {
+    GM_SPAN(GM_STAGE_REDO);
     const gm_rows *all = &work->points->rows;
     size_t bytes = all->columns * gm_type_size(all->type);
     size_t most = GM_MIN(REDO_BYTES / (bytes + sizeof(size_t)) + 1, all->count);
@@ -318,9 +322,11 @@ static gm_status sum_codes(gm_points *points, const gm_graph *graph, const gm_pr
 gm_status gm_sum_in_integers(gm_points *points, const gm_graph *graph, gm_kmeans_sums *sums) {
     gm_status status = points->integer_sums ? GM_OK : create(points, graph);
     gm_program *program = NULL;
-    if (status == GM_OK)
+    if (status == GM_OK) {
+        GM_SPAN(GM_STAGE_SCAN);
         status = gm_kmeans_plan_program(points->integer_sums->plan, graph,
                                         points->integer_sums->flagged, &program);
+    }
     if (status == GM_OK) {
         points->report.bits = gm_in_halves(&program->input) ? 32 : program->input.bits;
         status = (points->weights ? sum_with_weights : sum_codes)(points, graph, program, sums);

@@ -8,6 +8,7 @@
 #include "base/status.h"
 #include "cpu/neurons.h"
 #include "runtime/engine.h"
+#include "runtime/span.h"
 
 #include <math.h>
 #include <string.h>
@@ -118,7 +119,9 @@ static gm_status take_turn(void *context, const gm_turn *turn) {
     for (unsigned unit = 0; unit < pass->units; unit++) {
         GM_TRY(send(pass, unit, GM_WIRE_ACTION_TRAIN, (gm_packet){.payload_bytes = bytes},
                     &pass->payload));
+        gm_span packing = gm_span_begin(GM_STAGE_PACK);
         gm_pool_run(gm_divide_up(turn->count, pass->task_rows), pack_rows, pass);
+        gm_span_end(&packing);
         GM_TRY(gm_queue_submit(&pass->engine->units[unit].queue));
     }
     return GM_OK;

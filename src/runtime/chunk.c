@@ -85,7 +85,7 @@ void gm_chunk_begin(gm_chunk *chunk, gm_job *job, size_t first_row, size_t rows)
     chunk->ranks = gm_program_ranks(layout->program, &job->outputs);
     chunk->first_row = first_row;
     chunk->rows = rows;
-    if (layout->spills) {
+    if (layout->spills && !layout->is_dry) {
         GM_SPAN(GM_STAGE_PACK);
         encode(chunk, 0, rows, chunk->spilled, spill_stride(chunk->codec));
     }
@@ -246,6 +246,8 @@ gm_status gm_chunk_read_reply(const gm_reply_tag *tag, const gm_packet_header *h
     (void)header;
     const gm_chunk *chunk = tag->context;
     const gm_layout *layout = chunk->codec->layout;
+    if (layout->is_dry)
+        return GM_OK;
     bool labels = chunk->ranks && tag->layer + 1 == layout->program->layer_count;
     group_work work = {chunk,
                        tag->first_group,

@@ -28,6 +28,7 @@ typedef struct gm_engine {
     gm_link *link;
     gm_shape shape;
     bool needs_reset;
+    bool is_dry;  // packets go without their payloads and replies stay unread, for the cost model
     double began; // on the link's clock
     gm_unit units[GM_MAX_UNITS];
 } gm_engine;

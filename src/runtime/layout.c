@@ -107,6 +107,7 @@ gm_status gm_layout_create(const gm_program *program, bool gives_scores, const g
     *layout = (gm_layout){
         .program = program,
         .gives_scores = gives_scores,
+        .is_dry = engine->is_dry,
         .group_rows = gm_group_rows(program, shape),
         .word_bytes = (size_t)GM_TILE * GM_TILE * program->bits / 8,
         .layers = gm_alloc(program->layer_count, sizeof(gm_layer_layout)),
@@ -194,7 +195,7 @@ static void write_table(const int16_t *knots, uint8_t *place) {
 }
 
 void gm_layout_write_image(const gm_layout *layout, uint8_t *image) {
-    for (uint32_t index = 0; index < layout->program->layer_count; index++) {
+    for (uint32_t index = 0; !layout->is_dry && index < layout->program->layer_count; index++) {
         write_weights(layout, index, image);
         for (int set = 0; set < 2; set++)
             if (has_params(layout, index, set))

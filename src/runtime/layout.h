@@ -28,6 +28,7 @@ typedef struct gm_layer_layout {
 typedef struct gm_layout {
     const gm_program *program;
     bool gives_scores;
+    bool is_dry; // as the engine is
     uint32_t group_rows;
     size_t word_bytes; // of weights, in the image
     // Weights stay in the engine between runs. Otherwise they pass through it for each block.

@@ -52,7 +52,7 @@ static gm_status send_load(const gm_schedule *schedule, unsigned op, size_t addr
         gm_header_put(&packet.header, GM_LOAD_AFTER_RUN, op == GM_WIRE_OP_LOAD_TABLE);
         uint8_t *payload = NULL;
         GM_TRY(gm_queue_send(queue, &packet, &payload));
-        if (!image->buffer)
+        if (!image->buffer && !schedule->layout->is_dry)
             memcpy(payload, image->host + offset, part);
         address += part / GM_BLOCK_BYTES * (op == GM_WIRE_OP_LOAD_BYTE_WEIGHTS ? 2 : 1);
         offset += part;
@@ -288,6 +288,8 @@ static gm_status send_run(const row_block *block, const layer_run *run) {
     uint8_t *payload = NULL;
     GM_TRY(gm_queue_send(queue_of(schedule), &packet, &payload));
     size_t group = (size_t)block->first_group + run->group;
+    if (layout->is_dry)
+        return GM_OK;
     if (layout->spills)
         gm_chunk_pack_spilled(block->chunk, source, group, first_column, columns, payload);
     else
