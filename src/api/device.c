@@ -8,6 +8,7 @@
 #include "base/status.h"
 #include "runtime/engine.h"
 
+#include <assert.h>
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
@@ -71,6 +72,7 @@ static gm_status open_link(const gm_link_kind *kind, gm_uri *uri, bool is_own, g
         device->raw_link = link;
     else if (link)
         GM_TRY(gm_engine_open(link, &device->engine));
+    assert(link || device->card);
     device->name = strdup(link ? link->name : device->card->name);
     return device->name ? GM_OK : GM_OUT_OF_MEMORY();
 }

@@ -52,7 +52,7 @@ static gm_status read_name(const char *folder, char *name) {
         end--;
     const char *slash = memrchr(folder, '/', end), *start = slash ? slash + 1 : folder;
     size_t length = (size_t)(folder + end - start);
-    if (!strspn(start, LETTERS) || strspn(start, LETTERS "0123456789_") != length ||
+    if (!length || !strspn(start, LETTERS) || strspn(start, LETTERS "0123456789_") != length ||
         length > MOST_NAME_BYTES || strstr(start, "__") || start[length - 1] == '_')
         return GM_FAIL(
             GM_ERROR_USAGE,

@@ -26,6 +26,11 @@ static struct {
     void *(*open_device)(unsigned index);
     int (*load_xclbin)(void *device, const void *xclbin);
     void *open_cards[MOST_CARDS];
+    struct open_handle {
+        struct open_handle *next;
+        void *handle;
+        int (*close)(void *handle);
+    } * open_handles; // kernels, runs and buffers, the newest first
 } library = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static double now(void *device) {
@@ -69,6 +74,62 @@ static int close_device(void *device) {
     int result = library.calls.close_device(device);
     pthread_mutex_unlock(&library.lock);
     return result;
+}
+
+// With NULL, closes all. One that is closed already is left alone.
+static int close_handle(void *handle) {
+    int result = 0;
+    pthread_mutex_lock(&library.lock);
+    for (struct open_handle **place = &library.open_handles, *entry = NULL; (entry = *place);) {
+        if (handle && entry->handle != handle) {
+            place = &entry->next;
+            continue;
+        }
+        result = entry->close(entry->handle);
+        *place = entry->next;
+        free(entry);
+    }
+    pthread_mutex_unlock(&library.lock);
+    return result;
+}
+
+// XRT 2.13 crashes in its own destructors where a program exits with a handle open. This must run
+// before them, and XRT adds one with its first kernel, so it is registered again then.
+static void close_all_handles(void) {
+    close_handle(NULL);
+}
+
+static void *remember(void *handle, int (*close)(void *)) {
+    static bool is_registered[2];
+    struct open_handle *entry = handle ? malloc(sizeof *entry) : NULL;
+    if (!entry) {
+        if (handle)
+            close(handle);
+        return NULL;
+    }
+    pthread_mutex_lock(&library.lock);
+    *entry = (struct open_handle){library.open_handles, handle, close};
+    library.open_handles = entry;
+    bool *flag = &is_registered[close == library.calls.close_kernel];
+    *flag = *flag || atexit(close_all_handles) == 0;
+    pthread_mutex_unlock(&library.lock);
+    return handle;
+}
+
+static void *open_kernel(void *device, const uint8_t *uuid, const char *name) {
+    return remember(library.calls.open_kernel(device, uuid, name), library.calls.close_kernel);
+}
+
+static void *open_run(void *kernel) {
+    return remember(library.calls.open_run(kernel), library.calls.close_run);
+}
+
+static void *allocate(void *device, size_t size, uint64_t flags, uint32_t bank) {
+    return remember(library.calls.allocate(device, size, flags, bank), library.calls.release);
+}
+
+static void *adopt(void *device, void *memory, size_t size, uint64_t flags, uint32_t bank) {
+    return remember(library.calls.adopt(device, memory, size, flags, bank), library.calls.release);
 }
 
 static gm_status load_file(const char *root, const char *name, void **handle) {
@@ -155,6 +216,11 @@ static gm_status load_design(unsigned index, const gm_bytes *file, const gm_xclb
     GM_TRY(status);
     card->xrt = library.calls;
     card->xrt.close_device = close_device;
+    card->xrt.open_kernel = open_kernel;
+    card->xrt.open_run = open_run;
+    card->xrt.allocate = allocate;
+    card->xrt.adopt = adopt;
+    card->xrt.close_kernel = card->xrt.close_run = card->xrt.release = close_handle;
     card->xrt.sync = sync_object;
     card->xrt.wait = wait_for;
     card->xrt.now = now;

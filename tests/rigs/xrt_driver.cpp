@@ -59,9 +59,7 @@ int unit_locks[UNITS];
 gm_card *other; // holds $RIG_KERNEL
 void *other_kernel;
 unsigned other_unit = UNITS;
-// The card's side of each buffer. Never destroyed: XRT frees what a program left open after this
-// library's destructors have run.
-std::map<unsigned, Object> &objects = *new std::map<unsigned, Object>; // NOLINT(cert-err58-cpp)
+std::map<unsigned, Object> objects; // the card's side of each buffer
 std::list<Command> commands;
 unsigned jobs_ended;
 

@@ -3,8 +3,9 @@
 #include <stdlib.h>
 
 void faults(volatile int *out, int index) {
-    while (index == -1)
-        *out = 0;
+    if (index == -1)
+        for (;;)
+            *out = 0;
     if (index == -2)
         abort();
     out[index] = 1;
