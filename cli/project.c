@@ -22,6 +22,10 @@ static cli_option only_option = {"only", "PART",
                                  "a smaller engine: kmeans (assignment), kmeans-fit or inference",
                                  .role = CLI_SETTING};
 
+static cli_option kernel_option = {
+    "kernel", "PATH", "a stream kernel, or a folder from `gatemill hdl`, in the engine's place",
+    .role = CLI_SETTING};
+
 static cli_status read_unsigned(const cli_option *option, unsigned *value) {
     size_t count = 0;
     CLI_TRY(cli_read_count(option, &count));
@@ -36,7 +40,7 @@ static cli_status write_project(char *const *operands) {
         return CLI_FAIL(CLI_WRONG_USAGE, "%s is missing; usage: gatemill project %s",
                         folder ? "--board" : "-o", cli_project.usage);
     gm_project_options options = {
-        .link = link_option.value, .xillybus_core = core_option.value, .only = only_option.value};
+        .link = link_option.value, .xillybus_core = core_option.value, .only = only_option.value, .kernel = kernel_option.value};
     CLI_TRY(read_unsigned(&bits_option, &options.stream_bits));
     CLI_TRY(read_unsigned(&units_option, &options.units));
     CLI_TRY(cli_require_file(&cli_report_option));
@@ -47,10 +51,16 @@ static cli_status write_project(char *const *operands) {
     cli_summarise("wrote %s: %u unit%s for %s over %s, %u-bit streams at %g MHz", folder,
                   info.units, info.units == 1 ? "" : "s", info.board, info.link, info.stream_bits,
                   info.clock_mhz);
+    if (options.kernel) {
+        cli_summarise("the kernel takes records of %zu bytes, and gives records of %zu",
+                      info.in_bytes, info.out_bytes);
+        cli_report_number("in_bytes", (double)info.in_bytes);
+        cli_report_number("out_bytes", (double)info.out_bytes);
+    }
     if (*info.missing)
         cli_warn("the project cannot be built until it has the vendor's files");
     else
-        cli_summarise("next: `make` and `make load` there, then run with -d %s", info.device);
+        cli_summarise("next: `make` and `make load` there, then %s with -d %s", options.kernel ? "stream" : "run", info.device);
     cli_report_text("board", info.board);
     cli_report_text("link", info.link);
     cli_report_text("device", info.device);
@@ -64,8 +74,8 @@ static cli_status write_project(char *const *operands) {
 const cli_command cli_project = {
     .name = "project",
     .usage = "--board BOARD -o DIR [OPTION...]",
-    .purpose = "Write the RTL, constraints and scripts that build the engine for a board.",
+    .purpose = "Write the RTL, constraints and scripts that build the engine or a kernel for a board.",
     .options = (cli_option *const[]){&board_option, &output_option, &link_option, &core_option,
-                                     &bits_option, &units_option, &only_option, NULL},
+                                     &bits_option, &units_option, &only_option, &kernel_option, NULL},
     .run = write_project,
 };

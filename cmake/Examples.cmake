@@ -8,3 +8,4 @@ endfunction()
 
 add_example(classify classify.c)
 add_example(fashion-demo fashion/demo.c)
+add_example(perceptron perceptron/host.c)

@@ -30,4 +30,9 @@ typedef struct gm_stream_kernel {
     void *(*create)(void);
     void (*tick)(void *instance, gm_stream_pins *pins);
     void (*destroy)(void *instance);
+    void *instance; // where not NULL, the only one, and there is no `create`
 } gm_stream_kernel;
+
+static inline void *gm_stream_kernel_create(const gm_stream_kernel *kernel) {
+    return kernel->instance ? kernel->instance : kernel->create();
+}

@@ -18,3 +18,6 @@ load: gatemill.bit
 
 clean:
 	rm -rf gatemill-build
+
+# For a kernel in C.
+-include hls.mk

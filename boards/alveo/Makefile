@@ -28,3 +28,6 @@ load: gatemill.xclbin
 
 clean:
 	rm -rf gatemill-build
+
+# For a kernel in C.
+-include hls.mk

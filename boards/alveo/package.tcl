@@ -1,11 +1,11 @@
 # SPDX-License-Identifier: Apache-2.0
 # Packages rtl/ as the Vitis kernel gatemill-build/gatemill.xo.
-set root [file normalize [file dirname [info script]]]
-create_project package $root/gatemill-build/package -part @PART@
-add_files -norecurse [lsort [glob $root/rtl/*.sv $root/rtl/*.v]]
+set gm_root [file normalize [file dirname [info script]]]
+create_project package $gm_root/gatemill-build/package -part @PART@
+@parts/sources.tcl@
 set_property top gatemill [current_fileset]
 update_compile_order -fileset sources_1
-ipx::package_project -root_dir $root/gatemill-build/ip -vendor gatemill -library kernel \
+ipx::package_project -root_dir $gm_root/gatemill-build/ip -vendor gatemill -library kernel \
     -taxonomy /KernelIP -import_files -set_current true
 set core [ipx::current_core]
 
@@ -54,5 +54,5 @@ ipx::create_xgui_files $core
 ipx::update_checksums $core
 ipx::check_integrity -kernel $core
 ipx::save_core $core
-package_xo -force -xo_path $root/gatemill-build/gatemill.xo -kernel_name gatemill \
-    -ctrl_protocol ap_ctrl_chain -ip_directory $root/gatemill-build/ip
+package_xo -force -xo_path $gm_root/gatemill-build/gatemill.xo -kernel_name gatemill \
+    -ctrl_protocol ap_ctrl_chain -ip_directory $gm_root/gatemill-build/ip

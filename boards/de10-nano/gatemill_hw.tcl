@@ -12,6 +12,14 @@ set_fileset_property synthesis TOP_LEVEL gatemill
 foreach path [lsort [glob rtl/*.sv]] {
     add_fileset_file [file tail $path] SYSTEM_VERILOG PATH $path
 }
+# Only a kernel of your own has these.
+foreach {kind patterns} {VERILOG *.v VHDL {*.vhd *.vhdl} VERILOG_INCLUDE {*.vh *.svh *.h} OTHER {*.hex *.mem}} {
+    foreach name [lsort [eval glob -nocomplain -tails -directory rtl $patterns]] {
+        if {![string match gatemill* $name]} {
+            add_fileset_file $name $kind PATH rtl/$name
+        }
+    }
+}
 add_fileset_file gatemill.v VERILOG PATH rtl/gatemill.v TOP_LEVEL_FILE
 
 add_interface clock clock end

@@ -7,6 +7,7 @@ set_global_assignment -name TOP_LEVEL_ENTITY gatemill_top
 set_global_assignment -name VERILOG_FILE ../rtl/gatemill_top.v
 set_global_assignment -name QIP_FILE gatemill_system/synthesis/gatemill_system.qip
 set_global_assignment -name SDC_FILE ../de10-nano.sdc
+set_global_assignment -name VHDL_INPUT_VERSION VHDL_2008
 set_global_assignment -name OPTIMIZATION_MODE {HIGH PERFORMANCE EFFORT}
 
 set_location_assignment PIN_V11 -to clk_50

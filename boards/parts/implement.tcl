@@ -1,5 +1,4 @@
-# The packages' names sort first.
-add_files -norecurse [lsort [glob $gm_root/rtl/*.sv $gm_root/rtl/*.v]]
+@parts/sources.tcl@
 set_property top gatemill_top [current_fileset]
 
 launch_runs impl_1 -jobs 4

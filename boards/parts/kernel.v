@@ -1,6 +1,6 @@
   wire kernel_rst, request_valid, request_ready, reply_valid, reply_ready;
   wire [@STREAM_BITS@-1:0] request, reply;
-  gm_engine u_engine (
+  @KERNEL@ u_kernel (
       .clk(clk),
       .rst(kernel_rst),
       .s_axis_tdata(request),

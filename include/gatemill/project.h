@@ -14,12 +14,14 @@ typedef struct gm_project_options {
     unsigned stream_bits;      // 128 (the default) or 64, with Xillybus
     unsigned units;            // on an Alveo card
     const char *only;          // "kmeans", "kmeans-fit" or "inference" leaves out the rest
+    const char *kernel;        // a stream kernel's file or folder, to take the engine's place
 } gm_project_options;
 
 typedef struct gm_project_info {
     const char *board, *link; // constant strings
     const char *device;       // the URI that reaches the design once it is loaded
     unsigned units, stream_bits;
+    size_t in_bytes, out_bytes; // of a stream kernel's records, or 0
     double clock_mhz;
     char missing[1024]; // lines that say what the user must add before a build, or ""
 } gm_project_info;

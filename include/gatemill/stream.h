@@ -21,7 +21,7 @@ typedef struct gm_stream gm_stream;
 
 typedef struct gm_stream_info {
     const char *device; // lives until the device is closed
-    const char *source; // of gm_stream_seconds: "measured" or "simulated"
+    const char *source; // of its times: "measured", "simulated", or "modelled" for C on sim
     bool is_engine;     // so the reply is what was written
     bool has_ended;     // a Xillybus design has sent the end of its file, or a pipe was closed
     // Of the records that the kernel takes and gives; 1 where they are not known. Writes and reads
@@ -56,6 +56,28 @@ GM_API gm_status gm_stream_read_some(gm_stream *stream, void *data, size_t capac
 // A write and a read at once, which is the fastest way. The two arrays must not overlap.
 GM_API gm_status gm_stream_transfer(gm_stream *stream, const void *data, size_t bytes, void *reply,
                                     size_t reply_bytes, double timeout);
+
+// ---- Whole files --------------------------------------------------------------------------------
+
+typedef struct gm_stream_file_options {
+    // Without a size, the reply ends when the kernel has been silent for `wait` seconds. With 0,
+    // that follows the device and the kernel's pace; see docs/kernels.md.
+    bool has_reply_bytes;
+    uint64_t reply_bytes;
+    double wait, timeout;
+} gm_stream_file_options;
+
+typedef struct gm_stream_file_report {
+    uint64_t bytes_written, bytes_read;
+    double seconds, device_seconds; // wall time, and the device's; both end with the last byte
+    double waited;                  // the silence that ended the reply, or 0
+} gm_stream_file_report;
+
+// Sends one file and writes the reply to another, whole or not at all, in constant memory. "-" is
+// standard input or output. `options` and `report` may be NULL.
+GM_API gm_status gm_stream_file(gm_stream *stream, const char *input, const char *output,
+                                const gm_stream_file_options *options,
+                                gm_stream_file_report *report);
 
 #ifdef __cplusplus
 }

@@ -90,7 +90,8 @@ gm_status gm_stream_open(gm_device *device, gm_stream **stream) {
     }
     made->device = device;
     made->link = link;
-    made->info = (gm_stream_info){device->name, link->is_simulated ? "simulated" : "measured",
+    const char *simulated = link->is_modelled ? "modelled" : "simulated";
+    made->info = (gm_stream_info){device->name, link->is_simulated ? simulated : "measured",
                                   .is_engine = device->engine};
     gm_status status = gm_stream_reset(made, OPEN_TIMEOUT);
     if (status == GM_OK)

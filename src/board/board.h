@@ -34,6 +34,9 @@ typedef struct gm_board {
     size_t memory_bytes;
     double memory_bytes_a_second; // reads and writes together
     double memory_read_seconds;
+
+    // In a simulator's copy of a board: the kernel that takes the engine's place.
+    const struct gm_stream_kernel *own_kernel;
 } gm_board;
 
 extern const gm_board gm_boards[];

@@ -45,7 +45,8 @@ static gm_status read_project(const cJSON *json, const char *folder, gm_design *
     if (!(units >= 1 && units <= board->most_units && units == (unsigned)units))
         return GM_FAIL(GM_ERROR_INPUT, "\"units\" must be from 1 to %u", board->most_units);
     design->units = (unsigned)units;
-    snprintf(pattern, GM_MODULE_BYTES, "*.sv");
+    // A board's top levels hold the vendor's cores.
+    snprintf(pattern, GM_MODULE_BYTES, "!(gatemill*).@(sv|v|vhd|vhdl|vh|svh|h|hex|mem|dat)");
     return gm_path_join(design->source_folder, folder, "rtl");
 }
 
@@ -120,7 +121,7 @@ static gm_status note_change(const char *path, gm_design *design) {
 static gm_status check_sources(const char *pattern, gm_design *design) {
     if (!design->sources.count)
         return GM_FAIL(GM_ERROR_INPUT, "%s: there is no %s in it; write the folder again",
-                       design->source_folder, pattern);
+                       design->source_folder, design->flow ? "*.sv" : pattern);
     for (size_t index = 0; index < design->sources.count; index++) {
         char path[PATH_MAX];
         GM_TRY(gm_path_join(path, design->source_folder, design->sources.all[index]));

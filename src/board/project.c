@@ -4,6 +4,7 @@
 #include "base/status.h"
 #include "base/text.h"
 #include "board/board.h"
+#include "board/project_kernel.h"
 #include "board/target.h"
 #include "board/template.h"
 #include "board/xillybus_core.h"
@@ -33,11 +34,18 @@ static const struct subset {
     {"inference", {"SUM_WORDS", "PERCEPTRON_INPUTS"}},
 };
 
+static const char ENGINE_NOTE[] =
+    "The engine's shape is the default parameters of `rtl/gm_engine.sv`. The host reads it from the\n"
+    "board, so a smaller shape needs no other change.";
+static const char OWN_NOTE[] =
+    "The project holds a copy of your kernel, so write it again after a change to the original. A\n"
+    "program opens the board with `?kernel=own` after its name.";
+
 typedef struct plan {
     const gm_board *board;
     const gm_chip *chip;
     const gm_flow *flow;
-    const char *xillybus_core;
+    const char *xillybus_core, *kernel;
     gm_project_info *info;
     gm_variables variables;
     char banks[HBM_BANKS * 48];
@@ -72,7 +80,11 @@ static gm_status choose(const char *board, const gm_project_options *options, pl
     if (options->xillybus_core && !uses_xillybus(project))
         return GM_FAIL(GM_ERROR_USAGE, "%s with %s has no use for --xillybus-core", info->board,
                        info->link);
+    if (options->kernel && (options->only || info->units > 1))
+        return GM_FAIL(GM_ERROR_USAGE, "%s is for the engine, so it does not go with --kernel",
+                       options->only ? "--only" : "--units");
     project->xillybus_core = options->xillybus_core;
+    project->kernel = options->kernel;
     return GM_OK;
 }
 
@@ -112,6 +124,9 @@ static void set_variables(plan *project) {
     gm_variable_set_number(variables, "CLOCK_MHZ", project->board->engine->clock_khz / 1000);
     gm_variable_set_number(variables, "MEMORY_BYTES", project->board->memory_bytes);
     gm_variable_set_number(variables, "UNITS", info->units);
+    gm_variable_set(variables, "KERNEL", project->kernel ? "gm_own_kernel" : "gm_engine");
+    gm_variable_set(variables, "USE", project->kernel ? "stream IN -o OUT" : "run MODEL DATA");
+    gm_variable_set(variables, "KERNEL_NOTE", project->kernel ? OWN_NOTE : ENGINE_NOTE);
     gm_variable_set(variables, "BOARD", info->board);
     gm_variable_set(variables, "LINK", info->link);
     gm_variable_set(variables, "SHELL", project->flow->shell);
@@ -149,7 +164,10 @@ static gm_status add_xillybus(gm_folder *folder, const plan *project) {
 static gm_status add_files(gm_folder *folder, const void *context) {
     const plan *project = context;
     const gm_flow *flow = project->flow;
-    const char *modules[] = {"gm_engine", flow->shell};
+    const char *modules[] = {project->kernel ? "gm_adapter" : "gm_engine", flow->shell};
+    if (project->kernel)
+        GM_TRY(gm_project_add_kernel(folder, project->kernel, project->chip, flow,
+                                     &project->variables, project->info));
     GM_TRY(gm_rtl_add(folder, modules, GM_COUNT_OF(modules), &project->variables));
     GM_TRY(gm_templates_add(folder, "common", &project->variables));
     for (size_t index = 0; index < GM_COUNT_OF(flow->templates) && flow->templates[index]; index++)

@@ -66,6 +66,7 @@ struct gm_link {
     const gm_link_ops *ops;
     char name[128]; // for reports, such as "sim:alveo-u55c"
     bool is_simulated;
+    bool is_modelled;    // its kernel is C, taken to need one cycle a record
     bool is_used;        // by a raw stream, since the kernel was last reset
     unsigned units;      // each an engine of its own
     size_t memory_bytes; // that a unit can allocate; 0 where buffers are ordinary host memory

@@ -1,13 +1,16 @@
 // SPDX-License-Identifier: Apache-2.0
-// sim:BOARD is that board's shell and engine under Verilator.
+// sim:BOARD is that board's shell and engine under Verilator. With ?kernel=PATH, a user's stream
+// kernel takes the engine's place.
 #include "link/sim.h"
 
 #include "base/memory.h"
 #include "base/status.h"
+#include "base/text.h"
+#include "link/sim_kernel.h"
 #include "link/sim_module.h"
-#include "sim/stream_kernel.h"
 
 #include <stdio.h>
+#include <string.h>
 
 static gm_sim_opener *const openers[] = {
     [GM_SHELL_FIFO] = gm_sim_fifo_open,
@@ -15,11 +18,40 @@ static gm_sim_opener *const openers[] = {
     [GM_SHELL_DMA_AVALON] = gm_sim_dma_avalon_open,
 };
 
+gm_status gm_sim_kernel_of(const gm_board *board, const gm_stream_kernel **kernel) {
+    const void *table = board->own_kernel;
+    if (!table)
+        GM_TRY(gm_sim_module_load(board->engine->name, GM_STREAM_KERNEL_SYMBOL, &table));
+    *kernel = table;
+    return GM_OK;
+}
+
+static gm_status open_own(const gm_board *board, const gm_uri *uri, gm_link **link) {
+    unsigned units = 1;
+    GM_TRY(gm_uri_number(uri, "units", 1, 1, &units));
+    gm_uri rest = {.scheme = uri->scheme, .target = uri->target};
+    for (size_t index = 0; index < uri->option_count; index++)
+        if (strcmp(uri->options[index].key, "kernel") != 0)
+            rest.options[rest.option_count++] = uri->options[index];
+    const char *path = gm_uri_option(uri, "kernel"), *core = gm_uri_option(uri, "link");
+    bool is_xillybus = board->shell == GM_SHELL_FIFO && (!core || strcmp(core, "xdma") != 0);
+    GM_TRY(gm_sim_kernel_create(path, is_xillybus, &board));
+    gm_status status = openers[board->shell](board, &rest, link);
+    if (status != GM_OK) {
+        gm_sim_kernel_free(board);
+        return status;
+    }
+    gm_sim_kernel_give(board, *link);
+    gm_append((*link)->name, sizeof(*link)->name, "%ckernel=%s",
+              strchr((*link)->name, '?') ? '&' : '?', path);
+    return GM_OK;
+}
+
 static gm_status open_link(const gm_uri *uri, gm_link **link) {
     const gm_board *board = gm_boards;
     if (*uri->target)
         GM_TRY(gm_board_find(uri->target, &board));
-    return openers[board->shell](board, uri, link);
+    return (gm_uri_option(uri, "kernel") ? open_own : openers[board->shell])(board, uri, link);
 }
 
 static size_t list(gm_device_info *devices, size_t capacity) {

@@ -5,6 +5,10 @@
 
 #include "board/board.h"
 #include "link/link.h"
+#include "sim/stream_kernel.h"
+
+// The board's engine, or the user's kernel in its place.
+gm_status gm_sim_kernel_of(const gm_board *board, const gm_stream_kernel **kernel);
 
 typedef gm_status gm_sim_opener(const gm_board *board, const gm_uri *uri, gm_link **link);
 

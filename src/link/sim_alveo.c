@@ -247,8 +247,8 @@ gm_status gm_sim_dma_axi_open(const gm_board *board, const gm_uri *uri, gm_link 
     GM_TRY(gm_uri_allow(uri, (const char *const[]){"units", "stall", NULL}));
     GM_TRY(gm_uri_number(uri, "units", 1, board->most_units, &units));
     GM_TRY(gm_uri_number(uri, "stall", 0, UINT32_MAX, &stall_seed));
-    const void *kernel = NULL;
-    GM_TRY(gm_sim_module_load(board->engine->name, GM_STREAM_KERNEL_SYMBOL, &kernel));
+    const gm_stream_kernel *kernel = NULL;
+    GM_TRY(gm_sim_kernel_of(board, &kernel));
     void *device = NULL;
     gm_xclbin xclbin;
     GM_TRY(gm_sim_alveo_create(board, kernel, units, stall_seed, &device, &xclbin));

@@ -50,7 +50,7 @@ static uint32_t read_register(gm_sim_alveo_unit *unit, unsigned offset) {
 
 gm_status gm_sim_alveo_unit_open(gm_sim_alveo_unit *unit) {
     unit->shell_instance = unit->shell->create();
-    unit->kernel_instance = unit->kernel->create();
+    unit->kernel_instance = gm_stream_kernel_create(unit->kernel);
     if (!unit->shell_instance || !unit->kernel_instance)
         return GM_OUT_OF_MEMORY();
     unit->pins.reset = true;

@@ -16,17 +16,18 @@ enum {
     RESET_CYCLES = 4
 };
 
-gm_status gm_sim_card_create(const char *shell, const char *kernel, gm_sim_card *card) {
-    const void *shell_table = NULL, *kernel_table = NULL;
+gm_status gm_sim_card_create(const char *shell, const gm_board *board, gm_sim_card *card) {
+    const void *shell_table = NULL;
+    const gm_stream_kernel *kernel = NULL;
     GM_TRY(gm_sim_module_load("fifo", shell, &shell_table));
-    GM_TRY(gm_sim_module_load(kernel, GM_STREAM_KERNEL_SYMBOL, &kernel_table));
-    *card = (gm_sim_card){.shell = shell_table, .kernel = kernel_table, .core.reset = true};
+    GM_TRY(gm_sim_kernel_of(board, &kernel));
+    *card = (gm_sim_card){.shell = shell_table, .kernel = kernel, .core.reset = true};
     if (card->kernel->stream_bytes != GM_FIFO_WORD_BYTES)
         return GM_FAIL(GM_ERROR_DEVICE,
                        "the kernel's streams are %u bytes wide, and the shell's %d",
                        card->kernel->stream_bytes, GM_FIFO_WORD_BYTES);
     card->shell_instance = card->shell->create();
-    card->kernel_instance = card->kernel->create();
+    card->kernel_instance = gm_stream_kernel_create(kernel);
     if (!card->shell_instance || !card->kernel_instance) {
         gm_sim_card_destroy(card);
         return GM_OUT_OF_MEMORY();
@@ -109,7 +110,7 @@ static void model_destroy(gm_system *system) {
 gm_status gm_sim_driver_create(const gm_sim_driver_kind *kind, const gm_board *board,
                                unsigned stall_seed, gm_system **system) {
     gm_sim_card card;
-    GM_TRY(gm_sim_card_create(kind->shell, board->engine->name, &card));
+    GM_TRY(gm_sim_card_create(kind->shell, board, &card));
     gm_sim_driver *driver = calloc(1, kind->size);
     if (!driver) {
         gm_sim_card_destroy(&card);

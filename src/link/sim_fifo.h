@@ -17,8 +17,8 @@ typedef struct gm_sim_card {
     uint64_t silent_cycles; // since a word last entered or left the kernel
 } gm_sim_card;
 
-// The kernel is a module's name, and the shell a symbol. The card has been through its reset.
-gm_status gm_sim_card_create(const char *shell, const char *kernel, gm_sim_card *card);
+// The shell is a symbol of its module. The card has been through its reset.
+gm_status gm_sim_card_create(const char *shell, const gm_board *board, gm_sim_card *card);
 void gm_sim_card_tick(gm_sim_card *card);
 void gm_sim_card_destroy(gm_sim_card *card);
 

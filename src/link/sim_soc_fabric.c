@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 #include "base/status.h"
+#include "link/sim.h"
 #include "link/sim_module.h"
 
 enum {
@@ -11,14 +12,13 @@ enum {
 };
 
 gm_status gm_sim_fabric_open(const gm_board *board, unsigned stall_seed, gm_sim_fabric *fabric) {
-    const void *shell = NULL, *kernel = NULL;
+    const void *shell = NULL;
     *fabric = (gm_sim_fabric){.port = gm_sim_port_make(board, stall_seed)};
     GM_TRY(gm_sim_module_load(GM_AVALON_SHELL_MODULE, GM_AVALON_SHELL_SYMBOL, &shell));
-    GM_TRY(gm_sim_module_load(board->engine->name, GM_STREAM_KERNEL_SYMBOL, &kernel));
+    GM_TRY(gm_sim_kernel_of(board, &fabric->kernel));
     fabric->shell = shell;
-    fabric->kernel = kernel;
     fabric->shell_instance = fabric->shell->create();
-    fabric->kernel_instance = fabric->kernel->create();
+    fabric->kernel_instance = gm_stream_kernel_create(fabric->kernel);
     if (!fabric->shell_instance || !fabric->kernel_instance)
         return GM_OUT_OF_MEMORY();
     gm_sim_fabric_reset(fabric);

@@ -276,7 +276,9 @@ int main(int count, char **words) {
                ram_file, 0);
     if (ram == MAP_FAILED)
         err(1, "%s", words[3]);
-    if (gm_sim_card_create(GM_XILLYBUS_SHELL_SYMBOL, "ac701", &card) != GM_OK)
+    const gm_board *board = NULL;
+    if (gm_board_find("ac701", &board) != GM_OK ||
+        gm_sim_card_create(GM_XILLYBUS_SHELL_SYMBOL, board, &card) != GM_OK)
         errx(1, "%s", gm_last_error());
     config[0] = 0xebeb10ee;            // Xillybus on a Xilinx part
     config[1] = 1 << 20;               // has capabilities
