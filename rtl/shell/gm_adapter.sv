@@ -18,7 +18,8 @@ module gm_adapter #(
     // Smaller only for proofs.
     parameter int COUNT_BITS = gm_frame_pkg::COUNT_BITS,
     parameter int PATIENCE_BITS = gm_frame_pkg::PATIENCE_BITS,
-    parameter int BRIEF_BITS = 6
+    parameter int BRIEF_BITS = 6,
+    parameter int FIFO_ADDRESS_BITS = 3
 ) (
     input wire clk,
     input wire rst,
@@ -83,7 +84,7 @@ module gm_adapter #(
 
   gm_fifo #(
       .WIDTH(STREAM_BITS),
-      .ADDRESS_BITS(3)
+      .ADDRESS_BITS(FIFO_ADDRESS_BITS)
   ) u_requests (
       .clk(clk),
       .rst(rst),
@@ -156,7 +157,7 @@ module gm_adapter #(
   // The last word of a block is pushed in the first cycle of HEAD, before any field has changed.
   gm_fifo #(
       .WIDTH(STREAM_BITS),
-      .ADDRESS_BITS(3),
+      .ADDRESS_BITS(FIFO_ADDRESS_BITS),
       .SLACK(2)
   ) u_replies (
       .clk(clk),
@@ -230,6 +231,76 @@ module gm_adapter #(
       push_q <= 1'b0;
     end
   end
+
+`ifdef FORMAL
+  localparam int F_IN_WORDS = (IN_BITS + STREAM_BITS - 1) / STREAM_BITS;
+  localparam int F_OUT_WORDS = (OUT_BITS + STREAM_BITS - 1) / STREAM_BITS;
+  localparam int F_IN_SLOTS = F_IN_WORDS > 1 ? 1 : STREAM_BITS / IN_BITS;
+  localparam int F_OUT_SLOTS = F_OUT_WORDS > 1 ? 1 : STREAM_BITS / OUT_BITS;
+  logic f_started_q = 1'b0, f_first_bit_q;
+  logic [COUNT_BITS-1:0] f_delivered_q, f_sends_q, f_wants_q, f_fed_q, f_taken_q, f_part_q;
+  logic [COUNT_BITS+4:0] f_owed_q;
+  wire f_delivers = m_kernel_tvalid && m_kernel_tready;
+  wire f_takes = s_kernel_tvalid && s_kernel_tready;
+  wire f_feeds = feeds && in_ends_record;
+
+  always_ff @(posedge clk) begin
+    f_started_q <= f_started_q || rst;
+    f_delivered_q <= rst ? '0 : f_delivered_q + f_delivers;
+    f_fed_q <= f_fed_q + f_feeds;
+    f_taken_q <= f_taken_q + f_takes;
+    f_owed_q <= f_owed_q - push_q;
+    if (feeds) f_part_q <= (f_part_q + 1) % F_IN_WORDS;
+    if (feeds && f_part_q == 0) f_first_bit_q <= word[0];
+    if (state_q == CHECK) begin
+      {f_sends_q, f_wants_q} <= {sends_q, wants_q};
+      {f_fed_q, f_taken_q, f_part_q} <= '0;
+      f_owed_q <= BEATS + (is_request_q ? reply_words_q : 0);
+    end
+    if (rst) f_owed_q <= announces_i ? BEATS : 0;
+  end
+
+  always_ff @(posedge clk)
+    if (f_started_q && !rst) begin
+      if ($past(s_kernel_tvalid && !s_kernel_tready && !rst)) keeps_valid : assume (s_kernel_tvalid);
+      if ($past(m_kernel_tvalid && !m_kernel_tready && !rst))
+        holds_still : assert (m_kernel_tvalid && m_kernel_tdata[0] == $past(m_kernel_tdata[0]));
+    end
+
+  always_comb
+    if (f_started_q && !rst) begin
+      if (state_q == CHECK) begin
+        has_its_words : assume (send_words_q * F_IN_SLOTS >= sends_q * F_IN_WORDS);
+        asks_for_room : assume (reply_words_q * F_OUT_SLOTS >= wants_q * F_OUT_WORDS);
+        reply_was_whole : assert (f_owed_q == 0);
+      end
+      if (push_q) reply_is_no_longer : assert (f_owed_q != 0);
+      if (uses_word) stays_in_its_request : assert (send_words_q != 0);
+      if (f_feeds) no_padding : assert (is_in_place_q && f_fed_q < f_sends_q);
+      true_position : assert (position_q == COUNT_BITS'(f_delivered_q + m_kernel_tvalid));
+      if (state_q == PAD) begin
+        true_count : assert (f_taken_q + wants_q == f_wants_q);
+        no_record_is_cut : assert (f_part_q == 0);
+        gives_up_at_last : cover (sends_any && f_fed_q != 0);
+        ends_whole : cover (!sends_any && !wants_any && f_fed_q != 0 && f_taken_q != 0);
+      end
+      if (state_q == RUN) never_waits_for_ever : assert (quiet_q <= 1 << PATIENCE_BITS);
+    end
+
+  // The data's bits all take the same path, so the proof follows the lowest.
+  gm_formal_order #(
+      .MOST(1),
+      .WAIT(0)
+  ) f_order (
+      .clk(clk),
+      .rst(rst),
+      .in_i(f_feeds),
+      .in_data_i(F_IN_WORDS > 1 ? f_first_bit_q : word[f_fed_q%F_IN_SLOTS*IN_BITS]),
+      .out_i(f_delivers),
+      .out_data_i(m_kernel_tdata[0]),
+      .offered_i(m_kernel_tvalid)
+  );
+`endif
 endmodule
 
 `default_nettype wire

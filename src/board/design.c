@@ -45,6 +45,11 @@ static gm_status read_project(const cJSON *json, const char *folder, gm_design *
     if (!(units >= 1 && units <= board->most_units && units == (unsigned)units))
         return GM_FAIL(GM_ERROR_INPUT, "\"units\" must be from 1 to %u", board->most_units);
     design->units = (unsigned)units;
+    char script[PATH_MAX], result[PATH_MAX];
+    GM_TRY(gm_path_join(script, folder, "hls.mk"));
+    GM_TRY(gm_path_join(result, folder, "rtl/gm_hls_kernel.v"));
+    if (access(script, F_OK) == 0 && access(result, F_OK) != 0)
+        design->language = GM_DESIGN_C;
     // A board's top levels hold the vendor's cores.
     snprintf(pattern, GM_MODULE_BYTES, "!(gatemill*).@(sv|v|vhd|vhdl|vh|svh|h|hex|mem|dat)");
     return gm_path_join(design->source_folder, folder, "rtl");

@@ -80,7 +80,8 @@ static void settle_rtl(own_kernel *own, bool clock) {
 
 static void cycle_rtl(own_kernel *own) {
     uint8_t **pins = own->rtl.pins, **inner = own->inner;
-    bool resets = *pins[GM_PIN_RESET] = *inner[GM_PIN_RESET];
+    bool resets = *inner[GM_PIN_RESET];
+    *pins[GM_PIN_RESET] = resets;
     *pins[GM_PIN_IN_VALID] = *inner[GM_PIN_IN_VALID] && !resets;
     *pins[GM_PIN_OUT_READY] = *inner[GM_PIN_OUT_READY] && !resets;
     memcpy(pins[GM_PIN_IN_DATA], inner[GM_PIN_IN_DATA], own->in_bytes);
