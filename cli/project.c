@@ -39,8 +39,10 @@ static cli_status write_project(char *const *operands) {
     if (!board_option.value || !folder)
         return CLI_FAIL(CLI_WRONG_USAGE, "%s is missing; usage: gatemill project %s",
                         folder ? "--board" : "-o", cli_project.usage);
-    gm_project_options options = {
-        .link = link_option.value, .xillybus_core = core_option.value, .only = only_option.value, .kernel = kernel_option.value};
+    gm_project_options options = {.link = link_option.value,
+                                  .xillybus_core = core_option.value,
+                                  .only = only_option.value,
+                                  .kernel = kernel_option.value};
     CLI_TRY(read_unsigned(&bits_option, &options.stream_bits));
     CLI_TRY(read_unsigned(&units_option, &options.units));
     CLI_TRY(cli_require_file(&cli_report_option));
@@ -60,7 +62,8 @@ static cli_status write_project(char *const *operands) {
     if (*info.missing)
         cli_warn("the project cannot be built until it has the vendor's files");
     else
-        cli_summarise("next: `make` and `make load` there, then %s with -d %s", options.kernel ? "stream" : "run", info.device);
+        cli_summarise("next: `make` and `make load` there, then %s with -d %s",
+                      options.kernel ? "stream" : "run", info.device);
     cli_report_text("board", info.board);
     cli_report_text("link", info.link);
     cli_report_text("device", info.device);
@@ -74,8 +77,10 @@ static cli_status write_project(char *const *operands) {
 const cli_command cli_project = {
     .name = "project",
     .usage = "--board BOARD -o DIR [OPTION...]",
-    .purpose = "Write the RTL, constraints and scripts that build the engine or a kernel for a board.",
-    .options = (cli_option *const[]){&board_option, &output_option, &link_option, &core_option,
-                                     &bits_option, &units_option, &only_option, &kernel_option, NULL},
+    .purpose =
+        "Write the RTL, constraints and scripts that build the engine or a kernel for a board.",
+    .options =
+        (cli_option *const[]){&board_option, &output_option, &link_option, &core_option,
+                              &bits_option, &units_option, &only_option, &kernel_option, NULL},
     .run = write_project,
 };

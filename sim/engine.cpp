@@ -30,6 +30,5 @@ void tick(void *instance, gm_stream_pins *pins) {
 
 } // namespace
 
-extern "C" __attribute__((visibility("default")))
-const gm_stream_kernel gm_stream_kernel_1 = {STREAM_BYTES, Engine::create, tick, Engine::destroy,
-                                             nullptr};
+extern "C" __attribute__((visibility("default"))) const gm_stream_kernel gm_stream_kernel_1 = {
+    STREAM_BYTES, Engine::create, tick, Engine::destroy, nullptr};

@@ -65,7 +65,8 @@ static gm_status open_link(const gm_link_kind *kind, gm_uri *uri, bool is_own, g
     gm_link *link = NULL;
     if (kind == &gm_xrt_link)
         GM_TRY(gm_xrt_open(uri, &device->card, &link));
-    if (kind == &gm_sim_link && is_own && !gm_stream_source_is_special(gm_uri_option(uri, "kernel")))
+    if (kind == &gm_sim_link && is_own &&
+        !gm_stream_source_is_special(gm_uri_option(uri, "kernel")))
         GM_TRY(gm_sim_card_open(uri, &device->card));
     if (!link && !device->card)
         GM_TRY(kind->open(uri, &link));

@@ -103,8 +103,9 @@ static gm_status read_until_silent(job *work) {
     bool is_real = strcmp(work->info.source, "measured") == 0;
     double pace = report->device_seconds / (double)GM_MAX(records, 1);
     for (size_t bytes = 1; bytes;) {
-        double least = !is_real ? SIMULATED_WAIT : report->bytes_read == even ? EVEN_WAIT
-                                                                              : UNEVEN_WAIT;
+        double least = !is_real                     ? SIMULATED_WAIT
+                       : report->bytes_read == even ? EVEN_WAIT
+                                                    : UNEVEN_WAIT;
         report->waited = work->options.wait ? work->options.wait : fmax(least, 2 * pace);
         if (records && !report->bytes_read)
             report->waited = fmax(report->waited, work->options.timeout);

@@ -34,9 +34,9 @@ static const struct subset {
     {"inference", {"SUM_WORDS", "PERCEPTRON_INPUTS"}},
 };
 
-static const char ENGINE_NOTE[] =
-    "The engine's shape is the default parameters of `rtl/gm_engine.sv`. The host reads it from the\n"
-    "board, so a smaller shape needs no other change.";
+static const char ENGINE_NOTE[] = "The engine's shape is the default parameters of "
+                                  "`rtl/gm_engine.sv`. The host reads it from the\n"
+                                  "board, so a smaller shape needs no other change.";
 static const char OWN_NOTE[] =
     "The project holds a copy of your kernel, so write it again after a change to the original. A\n"
     "program opens the board with `?kernel=own` after its name.";

@@ -82,8 +82,8 @@ static gm_status add_sources(plan *job, bool reads_vhdl) {
     if (status == GM_OK && source->is_vhdl)
         status = add_named(job, &source->originals);
     else if (status == GM_OK)
-        status =
-            gm_kernel_read_scratch(source->code, source->native ? "kernel.i" : "Vkernel.xml", &text);
+        status = gm_kernel_read_scratch(source->code, source->native ? "kernel.i" : "Vkernel.xml",
+                                        &text);
     status = status == GM_OK ? add_mentioned(job, text) : status;
     free(text);
     gm_names_free(&data);

@@ -113,9 +113,8 @@ static gm_status count(const job *work, gm_usage *usage) {
 
 gm_status gm_yosys_count(const gm_design *design, gm_usage usage[GM_RESOURCE_COUNT]) {
     if (design->language == GM_DESIGN_C)
-        return GM_FAIL(GM_ERROR_INPUT,
-                       "Yosys cannot count HLS C; use Verilog or VHDL, or put the "
-                       "vendor's utilisation report in reports/");
+        return GM_FAIL(GM_ERROR_INPUT, "Yosys cannot count HLS C; use Verilog or VHDL, or put the "
+                                       "vendor's utilisation report in reports/");
     job work = {.design = design};
     GM_TRY(gm_scratch_create(work.scratch));
     gm_status status = count(&work, usage);

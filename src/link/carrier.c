@@ -88,7 +88,7 @@ gm_status gm_carrier_open(gm_link *link, gm_inbox *inbox, double timeout, gm_car
     *carrier = malloc(sizeof **carrier);
     if (!*carrier)
         return GM_OUT_OF_MEMORY();
-    **carrier = (gm_carrier){pass_bare, gm_carrier_link_now, close_bare, link, device->word_bytes,
-                             .out_bytes = device->word_bytes};
+    **carrier = (gm_carrier){pass_bare, gm_carrier_link_now, close_bare,
+                             link,      device->word_bytes,  .out_bytes = device->word_bytes};
     return GM_OK;
 }

@@ -298,7 +298,9 @@ gm_status gm_frames_open(gm_link *link, const uint8_t *hello, double timeout,
     frames *own = malloc(sizeof *own);
     if (!own)
         return GM_OUT_OF_MEMORY();
-    *own = (frames){{pass, gm_carrier_link_now, close_frames, .link = link}, .ratio = 1, .stride = FIRST_STRIDE};
+    *own = (frames){{pass, gm_carrier_link_now, close_frames, .link = link},
+                    .ratio = 1,
+                    .stride = FIRST_STRIDE};
     gm_status status = prepare(own, hello, timeout);
     if (status == GM_OK)
         *carrier = &own->carrier;

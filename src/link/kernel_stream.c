@@ -63,7 +63,8 @@ typedef struct copying {
     const char *new_name; // of the one file, or NULL
 } copying;
 
-// A model's VHDL uses a vendor's cells under synthesis, and plain sums where its pragmas are unseen.
+// A model's VHDL uses a vendor's cells under synthesis, and plain sums where its pragmas are
+// unseen.
 static gm_status add_copies(gm_folder *folder, const void *context) {
     const copying *job = context;
     const gm_stream_source *source = job->source;
@@ -100,7 +101,8 @@ static gm_status copy_originals(gm_stream_source *source, const char *new_name) 
 static gm_status read_vhdl(gm_stream_source *source) {
     source->is_vhdl = true;
     GM_TRY(copy_originals(source, NULL));
-    gm_status status = gm_vhdl_translate(source->scratch, "", &source->originals, GM_TRANSLATED_FILE);
+    gm_status status =
+        gm_vhdl_translate(source->scratch, "", &source->originals, GM_TRANSLATED_FILE);
     if (status != GM_OK) {
         gm_prefix_error("%s", source->folder);
         return status;
@@ -159,10 +161,11 @@ static gm_status check_ports(gm_stream_source *source) {
     if (*extras)
         gm_append(faults, sizeof faults, "; a shell has nothing for %s", extras + 2);
     if (*faults)
-        return GM_FAIL(GM_ERROR_INPUT,
-                       "%s: %s has the wrong ports for a stream kernel: %s. It needs just clk, rst, "
-                       "s_axis_tdata/tvalid/tready and m_axis_tdata/tvalid/tready",
-                       source->folder, code->name, faults + 2);
+        return GM_FAIL(
+            GM_ERROR_INPUT,
+            "%s: %s has the wrong ports for a stream kernel: %s. It needs just clk, rst, "
+            "s_axis_tdata/tvalid/tready and m_axis_tdata/tvalid/tready",
+            source->folder, code->name, faults + 2);
     source->in_bytes = gm_divide_up(gm_stream_port(source, GM_PIN_IN_DATA)->bits, 8);
     source->out_bytes = gm_divide_up(gm_stream_port(source, GM_PIN_OUT_DATA)->bits, 8) +
                         !!gm_stream_port(source, GM_PIN_OUT_USER);

@@ -17,9 +17,14 @@
 #include <unistd.h>
 
 // The adapter's ports towards the kernel, by the kernel's pin that each meets.
-static const char *const INNER_NAMES[GM_PIN_OUT_USER] = {
-    "clk",             "rst",             "m_kernel_tdata", "m_kernel_tvalid",
-    "s_kernel_tready", "m_kernel_tready", "s_kernel_tdata", "s_kernel_tvalid"};
+static const char *const INNER_NAMES[GM_PIN_OUT_USER] = {"clk",
+                                                         "rst",
+                                                         "m_kernel_tdata",
+                                                         "m_kernel_tvalid",
+                                                         "s_kernel_tready",
+                                                         "m_kernel_tready",
+                                                         "s_kernel_tdata",
+                                                         "s_kernel_tvalid"};
 
 typedef struct circuit {
     const gm_rtl_kernel *table;
@@ -245,7 +250,9 @@ gm_status gm_sim_kernel_create(const char *path, bool announces, const gm_board 
     own_kernel *own = malloc(sizeof *own);
     if (!own)
         return GM_OUT_OF_MEMORY();
-    *own = (own_kernel){{(*board)->engine->stream_bits / 8, NULL, tick, keep_instance, own}, **board, .native.file = -1};
+    *own = (own_kernel){{(*board)->engine->stream_bits / 8, NULL, tick, keep_instance, own},
+                        **board,
+                        .native.file = -1};
     own->board.own_kernel = &own->table;
     gm_stream_source source;
     gm_status status = gm_stream_source_read(path, &source);

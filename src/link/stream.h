@@ -35,8 +35,8 @@ typedef struct gm_exchange {
     size_t *reply_bytes; // where not NULL, the first read ends the reply, and this is its size
 } gm_exchange;
 
-// An exchange in two steps, between which data keeps moving. GM_LINK_DEPTH of them may be under way,
-// but not beside a passage; `finish` waits for the oldest, whose parts must live until then.
+// An exchange in two steps, between which data keeps moving. GM_LINK_DEPTH of them may be under
+// way, but not beside a passage; `finish` waits for the oldest, whose parts must live until then.
 gm_status gm_duplex_start(gm_duplex *stream, const gm_exchange *exchange);
 gm_status gm_duplex_finish(gm_duplex *stream, double timeout);
 
@@ -57,7 +57,7 @@ typedef struct gm_duplex_device gm_duplex_device;
 struct gm_duplex_device {
     gm_system *system;
     gm_duplex_file reader, writer, registers;
-    size_t word_bytes; // 1 where it is not known
+    size_t word_bytes;      // 1 where it is not known
     size_t read_unit;       // a read's size and address are multiples of this
     size_t even_read_bytes; // where not 0, the size of each read of a reply but the first
     bool needs_flush;       // a write of no bytes

@@ -26,7 +26,7 @@ typedef struct gm_lane {
     // later ones once there are none of those. A job's effects are seen before `done` is.
     uint64_t posted, delegated;
     _Atomic uint64_t done;
-    atomic_int error; // an errno, or EPIPE for the end of the file; it ends the lane's work
+    atomic_int error;  // an errno, or EPIPE for the end of the file; it ends the lane's work
     atomic_uint calls; // that moved something
     gm_exchange jobs[GM_LINK_DEPTH];
 

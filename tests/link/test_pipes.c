@@ -145,7 +145,8 @@ static void a_silent_peer_times_out_until_a_reset(void **state) {
         assert_ok(
             gm_duplex_start(stream, &(gm_exchange){.reply = {reply, is_large ? sizeof reply : 1}}));
         assert_fails(gm_duplex_finish(stream, 0.02), GM_ERROR_TIMEOUT, "other end");
-        assert_fails(exchange(stream, reply, 1, NULL, 0, PATIENCE), GM_ERROR_DEVICE, "needs a reset");
+        assert_fails(exchange(stream, reply, 1, NULL, 0, PATIENCE), GM_ERROR_DEVICE,
+                     "needs a reset");
         assert_int_equal(write(peer_writer, "too late", 8), 8);
         assert_ok(gm_duplex_reset(stream, PATIENCE));
     }
