@@ -263,6 +263,7 @@ module gm_adapter #(
   always_ff @(posedge clk)
     if (f_started_q && !rst) begin
       if ($past(s_kernel_tvalid && !s_kernel_tready && !rst)) keeps_valid : assume (s_kernel_tvalid);
+      if (push_q) keeps_to_the_slack : assert ($past(has_room));
       if ($past(m_kernel_tvalid && !m_kernel_tready && !rst))
         holds_still : assert (m_kernel_tvalid && m_kernel_tdata[0] == $past(m_kernel_tdata[0]));
     end

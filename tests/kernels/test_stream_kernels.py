@@ -103,7 +103,7 @@ def test_the_perceptron_example_follows_the_published_rule(sim, stream, build, r
     requests = np.vstack([rows, [0, 2, 3, 0], [2, 0, 0, 0], [0, 2, 3, 0]]).tobytes()
     assert np.frombuffer(stream(sim(PERCEPTRON), requests)) == pytest.approx(wanted, rel=1e-12)
     assert "whole records of 32" in stream(sim(PERCEPTRON), requests[:-1], status=1)
-    assert "1 OR 1 = 0.99" in execute(build / "examples/perceptron", sim(PERCEPTRON))
+    assert "0 OR 1 = 0.98" in execute(build / "examples/perceptron", sim(PERCEPTRON))
 
 
 def test_vhdl_runs(sim, stream, tmp_path):

@@ -19,6 +19,14 @@ NARROW_IN = SMALL | {"IN_BITS": 120, "OUT_BITS": 264}
 WIDE_IN = SMALL | {"IN_BITS": 264, "OUT_BITS": 120}
 
 
+def adapter(parameters, folder):
+    """Without the FIFO's own properties, which test_formal.py proves."""
+    design = Design("gm_adapter", parameters, folder)
+    for module in ("gm_fifo", "gm_credits"):
+        design = design.with_fault(module, "`ifdef FORMAL", "`ifdef PROVED_ELSEWHERE")
+    return design
+
+
 @pytest.mark.parametrize(
     ("stream", "in_bytes", "out_bytes"), [(128, 3, 37), (64, 20, 1), (512, 64, 5), (32, 1, 4)]
 )
@@ -41,7 +49,7 @@ def test_records_pass_exactly_under_stalls(stream, in_bytes, out_bytes, tmp_path
 
 @pytest.mark.parametrize("parameters", [NARROW_IN, WIDE_IN], ids=["narrow in", "wide in"])
 def test_properties_hold_and_data_flows(parameters, tmp_path):
-    design = Design("gm_adapter", parameters, tmp_path)
+    design = adapter(parameters, tmp_path)
     assert design.broken_assertions() == []
     assert design.unreached_covers() == []
 
@@ -56,7 +64,7 @@ def test_properties_hold_and_data_flows(parameters, tmp_path):
     ],
 )
 def test_a_fault_breaks_a_property(module, right, wrong, tmp_path):
-    design = Design("gm_adapter", NARROW_IN, tmp_path)
+    design = adapter(NARROW_IN, tmp_path)
     assert design.with_fault(module, right, wrong).broken_assertions()
 
 
