@@ -238,7 +238,8 @@ module gm_adapter #(
   localparam int F_IN_SLOTS = F_IN_WORDS > 1 ? 1 : STREAM_BITS / IN_BITS;
   localparam int F_OUT_SLOTS = F_OUT_WORDS > 1 ? 1 : STREAM_BITS / OUT_BITS;
   logic f_started_q = 1'b0, f_first_bit_q;
-  logic [COUNT_BITS-1:0] f_delivered_q, f_sends_q, f_wants_q, f_fed_q, f_taken_q, f_part_q;
+  logic [COUNT_BITS-1:0] f_delivered_q, f_sends_q, f_wants_q, f_fed_q, f_taken_q;
+  logic [COUNT_BITS-1:0] f_part_q, f_slot_q;
   logic [COUNT_BITS+4:0] f_owed_q;
   wire f_delivers = m_kernel_tvalid && m_kernel_tready;
   wire f_takes = s_kernel_tvalid && s_kernel_tready;
@@ -250,11 +251,12 @@ module gm_adapter #(
     f_fed_q <= f_fed_q + f_feeds;
     f_taken_q <= f_taken_q + f_takes;
     f_owed_q <= f_owed_q - push_q;
-    if (feeds) f_part_q <= (f_part_q + 1) % F_IN_WORDS;
+    if (feeds) f_part_q <= f_part_q == F_IN_WORDS - 1 ? '0 : f_part_q + 1'b1;
+    if (feeds) f_slot_q <= f_slot_q == F_IN_SLOTS - 1 ? '0 : f_slot_q + 1'b1;
     if (feeds && f_part_q == 0) f_first_bit_q <= word[0];
     if (state_q == CHECK) begin
       {f_sends_q, f_wants_q} <= {sends_q, wants_q};
-      {f_fed_q, f_taken_q, f_part_q} <= '0;
+      {f_fed_q, f_taken_q, f_part_q, f_slot_q} <= '0;
       f_owed_q <= BEATS + (is_request_q ? reply_words_q : 0);
     end
     if (rst) f_owed_q <= announces_i ? BEATS : 0;
@@ -296,7 +298,7 @@ module gm_adapter #(
       .clk(clk),
       .rst(rst),
       .in_i(f_feeds),
-      .in_data_i(F_IN_WORDS > 1 ? f_first_bit_q : word[f_fed_q%F_IN_SLOTS*IN_BITS]),
+      .in_data_i(F_IN_WORDS > 1 ? f_first_bit_q : word[f_slot_q*IN_BITS]),
       .out_i(f_delivers),
       .out_data_i(m_kernel_tdata[0]),
       .offered_i(m_kernel_tvalid)

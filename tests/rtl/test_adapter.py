@@ -13,10 +13,10 @@ pytestmark = pytest.mark.rig
 
 SOURCES = [RTL / "shell/gm_frame_pkg.sv", *sorted(RTL.glob("shell/gm_adapter*.sv"))]
 SOURCES += [RTL / "common/gm_credits.sv", RTL / "common/gm_fifo.sv"]
-SMALL = {"STREAM_BITS": 256, "COUNT_BITS": 2, "PATIENCE_BITS": 1, "BRIEF_BITS": 0}
+SMALL = {"STREAM_BITS": 64, "COUNT_BITS": 2, "PATIENCE_BITS": 1, "BRIEF_BITS": 0}
 SMALL |= {"FIFO_ADDRESS_BITS": 2}
-NARROW_IN = SMALL | {"IN_BITS": 120, "OUT_BITS": 264}
-WIDE_IN = SMALL | {"IN_BITS": 264, "OUT_BITS": 120}
+NARROW_IN = SMALL | {"IN_BITS": 32, "OUT_BITS": 72}
+WIDE_IN = SMALL | {"IN_BITS": 72, "OUT_BITS": 32}
 
 
 def adapter(parameters, folder):
