@@ -6,6 +6,7 @@ from __future__ import annotations
 import os
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 from harness import Array, Table, Target  # isort: skip
@@ -36,6 +37,19 @@ def loopback() -> int:
     return table.missed
 
 
+def own_kernel() -> int:
+    """A loopback kernel as wide as the shell, in the adapter's frames."""
+    table = Table("4 MB through a stream kernel (simulated)", ["MB/s", "engine MB/s"], "% of it")
+    text = (Path(__file__).resolve().parents[1] / "examples/loopback/loopback.v").read_text()
+    for board, width in (("ac701", 16), ("de10-nano", 16), ("alveo-u55c", 64)):
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "loopback.v").write_text(text.replace("BYTES = 1", f"BYTES = {width}"))
+            uris = (f"sim:{board}?kernel={folder}", f"sim:{board}")
+            own, engine = (4 / float(measure(uri, 4_000_000)[0, 0]) for uri in uris)
+        table.add(board, [own, engine], 100 * own / engine, None)
+    return table.missed
+
+
 def throughput() -> int:
     table = Table(
         "There and back over two pipes (measured)", ["MB/s", "bare MB/s"], "% of bare loop"
@@ -60,4 +74,4 @@ def round_trip() -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(int(loopback() + throughput() + round_trip() > 0))
+    sys.exit(int(loopback() + own_kernel() + throughput() + round_trip() > 0))

@@ -10,8 +10,8 @@
 #define MOST_KEPT_BYTES ((size_t)1 << 30)
 
 // A design that is not ours may be sent nothing to find out what it is. So on Xillybus the adapter
-// speaks first, which takes it under a millisecond.
-static const double HELLO_SECONDS = 0.25;
+// speaks first, which takes it under a millisecond. A real host may be slow to hear it.
+static const double HELLO_SECONDS = 0.25, SIMULATED_HELLO_SECONDS = 1e-3;
 
 static size_t fill_room(gm_inbox *inbox, const uint8_t *data, size_t bytes) {
     bytes = GM_MIN(bytes, inbox->room);
@@ -76,9 +76,10 @@ gm_status gm_carrier_open(gm_link *link, gm_inbox *inbox, double timeout, gm_car
     const gm_duplex_device *device = duplex ? gm_duplex_device_of(duplex) : NULL;
     if (!device || !device->takes_any_design)
         return gm_frames_open(link, NULL, timeout, carrier);
+    double wait = link->is_simulated ? SIMULATED_HELLO_SECONDS : HELLO_SECONDS;
     if (!device->has_no_reset)
         GM_TRY(gm_duplex_pass(duplex, &(gm_passage){.inbox = inbox,
-                                                    .wait = HELLO_SECONDS,
+                                                    .wait = wait,
                                                     .hoped_bytes = GM_PIECE_ALIGN,
                                                     .timeout = timeout}));
     if (gm_frames_is_hello(inbox->kept, gm_inbox_kept(inbox))) {
