@@ -284,7 +284,7 @@ module gm_adapter #(
       if (state_q == PAD) begin
         true_count : assert (f_taken_q + wants_q == f_wants_q);
         no_record_is_cut : assert (f_part_q == 0);
-        gives_up_at_last : cover (sends_any && f_fed_q != 0);
+        gives_up_at_last : cover (sends_any && is_in_place_q);
         ends_whole : cover (!sends_any && !wants_any && f_fed_q != 0 && f_taken_q != 0);
       end
       if (state_q == RUN) never_waits_for_ever : assert (quiet_q <= 1 << PATIENCE_BITS);
