@@ -116,7 +116,8 @@ bare_link *open_bare_link(const char *module, size_t memory_bytes) {
         exit(77);
     }
     bare_link *bare = must_alloc(1, sizeof *bare);
-    *bare = (bare_link){.link = {&ops, "bare", true, 1, memory_bytes}, .kernel = kernel};
+    *bare = (bare_link){.link = {&ops, "bare", true, .units = 1, .memory_bytes = memory_bytes},
+                        .kernel = kernel};
     bare->instance = bare->kernel->create();
     assert_non_null(bare->instance);
     assert_ok(reset(&bare->link, 0));
