@@ -356,3 +356,12 @@ def test_a_file_is_no_folder(gatemill, tmp_path):
     for name, status in [("file", 1), ("file/below", 1), ("absent/../up", 1), ("", 2)]:
         gatemill("project", "--board", "ac701", "-o", name, status=status, cwd=tmp_path)
     assert contents(tmp_path) == {tmp_path / "file": b"mine"}
+
+
+@pytest.mark.parametrize("design", ["xdma", "alveo", "de10"])
+def test_a_stream_kernel_goes_through_the_scripts(project, make, design):
+    folder = project(*DESIGNS[design][0], "--kernel", ROOT / "examples/loopback")
+    make(folder)
+    assert [
+        path for path in folder.glob("gatemill.*") if path.suffix in (".bit", ".xclbin", ".rbf")
+    ]
