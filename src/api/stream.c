@@ -77,10 +77,10 @@ gm_status gm_stream_reset(gm_stream *stream, double timeout) {
 }
 
 gm_status gm_stream_open(gm_device *device, gm_stream **stream) {
-    if (!stream)
-        return GM_FAIL(GM_ERROR_USAGE, "the place for the stream is NULL");
+    if (!device || !stream)
+        return GM_FAIL(GM_ERROR_USAGE, "the device or the place for the stream is NULL");
     *stream = NULL;
-    gm_link *link = device && device->engine ? device->engine->link : NULL;
+    gm_link *link = device->engine ? device->engine->link : NULL;
     if (!link)
         GM_TRY(gm_device_take_link(device, &link));
     gm_stream *made = calloc(1, sizeof *made);
