@@ -20,11 +20,16 @@ static const double SPIN_SECONDS = 200e-6;
 static struct {
     pthread_mutex_t lock;
     pthread_cond_t job_posted, job_left;
-    atomic_bool taken;      // by one caller at a time
-    unsigned started;       // threads; guarded by `taken`
-    atomic_uint generation; // odd while a job is open
-    atomic_uint inside;     // threads that may be reading the job
+    atomic_uint sleepers;
+    atomic_bool crowded; // there are more threads than processors
 
+    _Alignas(GM_CACHE_LINE) atomic_bool taken; // by one caller at a time
+    unsigned started;                          // threads; guarded by `taken`
+
+    // One cache line carries a job to a thread.
+    _Alignas(GM_CACHE_LINE) atomic_uint generation; // odd while a job is open
+    atomic_uint inside;                             // threads that may be reading the job
+    atomic_int caller_processor;
     gm_task *task;
     void *context;
     size_t count;
@@ -45,6 +50,7 @@ static void forget_threads(void) {
     pool.started = 0;
     pool.generation = 0;
     pool.inside = 0;
+    pool.sleepers = 0;
 }
 
 static void choose_size(void) {
@@ -68,9 +74,39 @@ static void take_tasks(unsigned worker) {
 }
 
 static void announce(pthread_cond_t *change) {
+    if (!pool.sleepers)
+        return;
     pthread_mutex_lock(&pool.lock);
     pthread_cond_broadcast(change);
     pthread_mutex_unlock(&pool.lock);
+}
+
+// Yielding hands another process a whole time slice, so it is only for making way for our own.
+static void relax(void) {
+    if (pool.crowded) {
+        sched_yield();
+        return;
+    }
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__) || defined(__arm__)
+    __asm__ volatile("yield");
+#endif
+}
+
+// Where no processor is idle, Linux wakes a thread beside its waker, and is slow to part them.
+static void leave_caller(void) {
+    int here = sched_getcpu();
+    cpu_set_t allowed;
+    if (here != pool.caller_processor || sched_getaffinity(0, sizeof allowed, &allowed) != 0)
+        return;
+    pool.crowded = CPU_COUNT(&allowed) < (int)size;
+    if (pool.crowded)
+        return;
+    cpu_set_t others = allowed;
+    CPU_CLR(here, &others);
+    if (sched_setaffinity(0, sizeof others, &others) == 0)
+        sched_setaffinity(0, sizeof allowed, &allowed);
 }
 
 static void wait_until(bool (*holds)(unsigned), unsigned argument, pthread_cond_t *change) {
@@ -78,11 +114,13 @@ static void wait_until(bool (*holds)(unsigned), unsigned argument, pthread_cond_
     while (gm_now() < deadline) {
         if (holds(argument))
             return;
-        sched_yield();
+        relax();
     }
     pthread_mutex_lock(&pool.lock);
+    pool.sleepers++;
     while (!holds(argument))
         pthread_cond_wait(change, &pool.lock);
+    pool.sleepers--;
     pthread_mutex_unlock(&pool.lock);
 }
 
@@ -99,6 +137,7 @@ static void *serve(void *number) {
     unsigned last_joined = 0;
     for (;;) {
         wait_until(has_new_job, last_joined, &pool.job_posted);
+        leave_caller();
         // Entering before looking means that a job seen open stays valid until we leave.
         pool.inside++;
         last_joined = pool.generation;
@@ -128,14 +167,16 @@ void gm_pool_run(size_t count, gm_task *task, void *context) {
             task(context, index, 0);
         return;
     }
+    pool.caller_processor = sched_getcpu();
     if (!pool.started)
         start_threads();
     pool.task = task;
     pool.context = context;
     pool.count = count;
-    pool.next = 0;
+    pool.next = 1; // the first is always the caller's, whose cache may still hold its data
     pool.generation++;
     announce(&pool.job_posted);
+    task(context, 0, 0);
     take_tasks(0);
     pool.generation++;
     wait_until(has_inside, 0, &pool.job_left);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: Apache-2.0
-// Kernels: a graph or a program, laid out for one instruction set. The caller brings the threads.
+// Kernels: a graph or a program, laid out for one instruction set. The caller shares out the rows.
 #pragma once
 
 #include "cpu/isa.h"
@@ -10,6 +10,7 @@ typedef struct gm_kernel gm_kernel;
 // The first member of each kernel's own struct. It points into the graph and the program.
 struct gm_kernel {
     size_t block_rows;    // the most rows that one call takes, and the number that suits it best
+    size_t shared_rows;   // a call of no more rows than this spreads itself over the pool
     size_t scratch_bytes; // for each thread: aligned to a cache line, and zero before its first use
 
     // Writes the labels or values that are asked for and every row's flag (0 or 1), and returns how
@@ -40,6 +41,10 @@ gm_status gm_float_kmeans_create(const gm_graph *graph, gm_isa isa, gm_kernel **
 gm_status gm_int_network_create(const gm_program *program, const gm_graph *graph, gm_isa isa,
                                 gm_kernel **kernel);
 gm_status gm_int_kmeans_create(const gm_program *program, gm_isa isa, gm_kernel **kernel);
+
+// The same answers with next to no set-up, at many times the cost a row. It pays up to this many.
+#define GM_BRIEF_ROWS 16
+gm_status gm_brief_int_kmeans_create(const gm_program *program, gm_isa isa, gm_kernel **kernel);
 
 static inline gm_status gm_float_kernel_create(const gm_graph *graph, gm_isa isa,
                                                gm_kernel **kernel) {

@@ -226,8 +226,10 @@ gm_status gm_float_kmeans_create(const gm_graph *graph, gm_isa isa, gm_kernel **
         return status;
     }
     size_t judge_bytes = (columns + centroids) * sizeof(double);
-    made->kernel =
-        (gm_kernel){made->shape.block_rows, made->shape.scratch_bytes + judge_bytes, run, release};
+    made->kernel = (gm_kernel){.block_rows = made->shape.block_rows,
+                               .scratch_bytes = made->shape.scratch_bytes + judge_bytes,
+                               .run = run,
+                               .free = release};
     *kernel = &made->kernel;
     return GM_OK;
 }

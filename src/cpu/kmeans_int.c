@@ -240,7 +240,14 @@ static gm_status make_screen(int_kmeans *kmeans, gm_isa isa) {
     return status;
 }
 
-gm_status gm_int_kmeans_create(const gm_program *program, gm_isa isa, gm_kernel **kernel) {
+static gm_status make_blind_screen(int_kmeans *kmeans, gm_isa isa) {
+    gm_screen_plan plan = {.columns = (uint32_t)kmeans->columns,
+                           .centroids = kmeans->program->layers->width,
+                           .blind = true};
+    return gm_screen_create(&plan, isa, &kmeans->screen, &kmeans->shape);
+}
+
+static gm_status create(const gm_program *program, gm_isa isa, bool brief, gm_kernel **kernel) {
     int_kmeans *made = gm_alloc(1, sizeof *made);
     if (!made)
         return GM_OUT_OF_MEMORY();
@@ -252,15 +259,25 @@ gm_status gm_int_kmeans_create(const gm_program *program, gm_isa isa, gm_kernel 
     find_stretches(made);
     gm_status status = gm_encoder_create(&program->input, isa, &made->encoder);
     if (status == GM_OK)
-        status = make_screen(made, isa);
+        status = (brief ? make_blind_screen : make_screen)(made, isa);
     if (status != GM_OK) {
         release(&made->kernel);
         return status;
     }
     size_t code_bytes = made->shape.batch_rows * made->stride * sizeof(int16_t) +
                         joined_values(made) * sizeof(float);
-    made->kernel =
-        (gm_kernel){made->shape.block_rows, made->shape.scratch_bytes + code_bytes, run, release};
+    made->kernel = (gm_kernel){.block_rows = made->shape.block_rows,
+                               .scratch_bytes = made->shape.scratch_bytes + code_bytes,
+                               .run = run,
+                               .free = release};
     *kernel = &made->kernel;
     return GM_OK;
+}
+
+gm_status gm_int_kmeans_create(const gm_program *program, gm_isa isa, gm_kernel **kernel) {
+    return create(program, isa, false, kernel);
+}
+
+gm_status gm_brief_int_kmeans_create(const gm_program *program, gm_isa isa, gm_kernel **kernel) {
+    return create(program, isa, true, kernel);
 }

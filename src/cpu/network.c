@@ -5,6 +5,9 @@
 #include "base/status.h"
 #include "model/evaluate.h"
 
+#include <sys/mman.h>
+
+#define HUGE_PAGE (2 << 20)
 #define BATCH_UNIT 48 // a multiple of every tile's rows and of every vector's lanes
 #define BATCH_BYTES (2 << 20)
 #define BLOCK_MULTIPLICATIONS (1 << 21)
@@ -23,6 +26,21 @@ gm_status gm_int_network_create(const gm_program *program, const gm_graph *graph
 size_t gm_float_network_trace(const gm_kernel *kernel, const gm_rows *rows,
                               const gm_outputs *outputs, float *const *sums, void *scratch) {
     return ((const gm_traced_kernel *)kernel)->trace(kernel, rows, outputs, sums, scratch);
+}
+
+// Huge pages spare the faults and the TLB's misses, and fill the cache's sets evenly.
+void *gm_alloc_weights(size_t count, size_t size) {
+    size_t bytes = 0;
+    void *memory = NULL;
+    if (__builtin_mul_overflow(count, size, &bytes) || bytes > SIZE_MAX - HUGE_PAGE)
+        return NULL;
+    size_t unit = bytes >= HUGE_PAGE / 2 ? HUGE_PAGE : GM_CACHE_LINE;
+    bytes = gm_round_up(bytes, unit);
+    if (posix_memalign(&memory, unit, bytes) != 0)
+        return NULL;
+    if (unit == HUGE_PAGE)
+        madvise(memory, bytes, MADV_HUGEPAGE);
+    return memory;
 }
 
 // Room that one tensor after another takes.

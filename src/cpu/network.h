@@ -37,6 +37,9 @@ static inline size_t gm_padded_stride(size_t width, size_t unit) {
     return stride % 256 ? stride : stride + GM_MAX(unit, 16);
 }
 
+// Like gm_alloc, but not zeroed, and on huge pages where it is large enough.
+void *gm_alloc_weights(size_t count, size_t size);
+
 // Places tensors `first` to `last` so that those alive together do not overlap, with strides that
 // are multiples of `unit`. `total` gets the values that a row needs. Release `places` with free.
 gm_status gm_place_tensors(const gm_graph *graph, uint32_t first, uint32_t last, size_t unit,

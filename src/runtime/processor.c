@@ -19,7 +19,10 @@ enum {
 
 typedef struct processor_plan {
     const gm_graph *graph;
+    const gm_program *program;
     gm_kernel *kernel;
+    bool is_brief;
+    uint64_t rows_run;
     size_t least_rows, ample_rows; // of a task
     size_t flags_at, worker_bytes;
     char *scratch;
@@ -44,34 +47,56 @@ static size_t rows_for(const gm_graph *graph, uint64_t work) {
     return (size_t)(work / (gm_graph_weights(graph) + 8 * ends) + 1);
 }
 
+// Takes the kernel over, in place of any that the plan had.
+static gm_status adopt(processor_plan *plan, gm_kernel *kernel) {
+    size_t flags_at = gm_round_up(kernel->scratch_bytes, GM_CACHE_LINE);
+    size_t worker_bytes = flags_at + gm_round_up(kernel->block_rows, GM_CACHE_LINE);
+    char *scratch = gm_alloc(gm_pool_size(), worker_bytes);
+    if (!scratch) {
+        gm_kernel_free(kernel);
+        return GM_OUT_OF_MEMORY();
+    }
+    gm_kernel_free(plan->kernel);
+    free(plan->scratch);
+    plan->kernel = kernel;
+    plan->flags_at = flags_at;
+    plan->worker_bytes = worker_bytes;
+    plan->scratch = scratch;
+    return GM_OK;
+}
+
+static gm_status equip(processor_plan *plan, bool brief) {
+    gm_kernel *kernel = NULL;
+    gm_isa isa = gm_isa_best();
+    GM_TRY(brief           ? gm_brief_int_kmeans_create(plan->program, isa, &kernel)
+           : plan->program ? gm_int_kernel_create(plan->program, plan->graph, isa, &kernel)
+                           : gm_float_kernel_create(plan->graph, isa, &kernel));
+    GM_TRY(adopt(plan, kernel));
+    plan->is_brief = brief;
+    return GM_OK;
+}
+
 static gm_status prepare(gm_engine *engine, const gm_graph *graph, const gm_program *program,
                          double timeout, void **opaque) {
     (void)engine, (void)timeout;
     GM_SPAN(GM_STAGE_ALLOCATE);
-    gm_kernel *kernel = NULL;
-    GM_TRY(program ? gm_int_kernel_create(program, graph, gm_isa_best(), &kernel)
-                   : gm_float_kernel_create(graph, gm_isa_best(), &kernel));
-    size_t flags_at = gm_round_up(kernel->scratch_bytes, GM_CACHE_LINE);
-    size_t worker_bytes = flags_at + gm_round_up(kernel->block_rows, GM_CACHE_LINE);
     processor_plan *plan = gm_alloc(1, sizeof *plan);
-    char *scratch = gm_alloc(gm_pool_size(), worker_bytes);
-    if (!plan || !scratch) {
-        gm_kernel_free(kernel);
-        free(plan);
-        free(scratch);
+    if (!plan)
         return GM_OUT_OF_MEMORY();
-    }
     *plan = (processor_plan){
         .graph = graph,
-        .kernel = kernel,
+        .program = program,
         .least_rows = rows_for(graph, LEAST_TASK_WORK),
         .ample_rows = rows_for(graph, AMPLE_TASK_WORK),
-        .flags_at = flags_at,
-        .worker_bytes = worker_bytes,
-        .scratch = scratch,
     };
-    *opaque = plan;
-    return GM_OK;
+    // A program that was made from a few rows is most often for those rows alone.
+    gm_status status =
+        equip(plan, program && graph->is_kmeans && program->measured.rows <= GM_BRIEF_ROWS);
+    if (status == GM_OK)
+        *opaque = plan;
+    else
+        release(plan);
+    return status;
 }
 
 static void run_task(void *context, size_t task, unsigned worker) {
@@ -94,6 +119,8 @@ static void run_task(void *context, size_t task, unsigned worker) {
 }
 
 static size_t choose_task_rows(const processor_plan *plan, size_t rows) {
+    if (rows <= plan->kernel->shared_rows)
+        return rows;
     size_t block = plan->kernel->block_rows, share = gm_divide_up(rows, gm_pool_size());
     // With few blocks a thread, equal shares matter more than whole blocks.
     if (share < TASKS_A_THREAD * block)
@@ -103,7 +130,11 @@ static size_t choose_task_rows(const processor_plan *plan, size_t rows) {
 
 static gm_status run(void *opaque, gm_job *job, gm_report *report) {
     (void)report;
-    processor_call call = {opaque, job, choose_task_rows(opaque, job->rows.count)};
+    processor_plan *plan = opaque;
+    plan->rows_run += job->rows.count;
+    if (plan->is_brief && plan->rows_run > GM_BRIEF_ROWS)
+        GM_TRY(equip(plan, false));
+    processor_call call = {plan, job, choose_task_rows(plan, job->rows.count)};
     gm_pool_run(gm_divide_up(job->rows.count, call.task_rows), run_task, &call);
     return GM_OK;
 }

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: Apache-2.0
 // A network in float32: each batch of rows passes through all the layers while it is in the cache.
+#include "base/pool.h"
 #include "base/rows.h"
 #include "base/status.h"
 #include "cpu/network.h"
@@ -14,6 +15,13 @@
 // Where large biases are this many times their sums, as when raw inputs lie far from 0, float32 has
 // too few digits left.
 static const float LARGE_BIAS = 256, MOST_CANCELLATION = 2048;
+
+enum {
+    // Weights beyond this size leave a core's own cache, and a few rows then mostly wait for them.
+    // So each thread takes a band of every large layer, and not some of the rows.
+    SHARED_WEIGHT_BYTES = 1280 * 1024,
+    SHARED_ROWS = ROW_GROUP,
+};
 
 typedef struct float_layer {
     gm_matrix matrix; // or else the dots
@@ -40,6 +48,8 @@ typedef struct call {
     const float_network *network;
     char *scratch;
     float *const *trace;
+    float *chunk; // room for two of the input's chunks a row
+    uint8_t *lists;
 } call;
 
 static float *tensor_at(const call *run, uint32_t tensor) {
@@ -56,8 +66,7 @@ static gm_words read_chunk(const call *run, const gm_rows *rows, uint32_t tensor
     if (tensor)
         return (gm_words){(const int32_t *)tensor_at(run, tensor) + first,
                           network->places[tensor].stride};
-    return gm_float_input_read(&network->input, rows, first, count,
-                               (float *)(run->scratch + network->chunk));
+    return gm_float_input_read(&network->input, rows, first, count, run->chunk);
 }
 
 // The raw values that follow a chunk: the same rows' next one, or the next batch's first.
@@ -68,8 +77,9 @@ static gm_lookahead look_past(const gm_rows *rows, size_t end, size_t chunk_word
                           GM_MIN(chunk_words, rows->columns - first) * size};
 }
 
-static void add_dense(const call *run, const gm_rows *rows, uint32_t source, const float_layer *own,
-                      gm_product product) {
+static void add_band(const call *run, const gm_rows *rows, uint32_t source, const float_layer *own,
+                     gm_product product) {
+    product.lists = run->lists;
     size_t inputs = gm_tensor_width(run->network->graph, source), chunk = own->matrix.chunk_words;
     if (own->dots.weights) {
         bool whole = source || gm_float_input_is_in_place(&run->network->input, rows);
@@ -89,6 +99,44 @@ static void add_dense(const call *run, const gm_rows *rows, uint32_t source, con
             gm_multiply(&own->matrix, &product);
         product.start = (gm_words){product.sums, product.sum_stride};
     }
+}
+
+static bool can_share(const gm_matrix *matrix) {
+    return gm_matrix_is_far(matrix) && gm_matrix_panels(matrix) > 1;
+}
+
+typedef struct shared_product {
+    const call *run;
+    const gm_rows *rows;
+    uint32_t source;
+    const float_layer *own;
+    gm_product product;
+} shared_product;
+
+static void add_shared_band(void *context, size_t band, unsigned worker) {
+    (void)worker;
+    shared_product shared = *(const shared_product *)context;
+    vfloat chunk[2 * SHARED_ROWS * MOST_CHUNK_WORDS / LANES];
+    uint8_t lists[SHARED_ROWS * LIST_BYTES];
+    call run = {shared.run->network, shared.run->scratch, NULL, (float *)chunk, lists};
+    shared.product.band.index = band;
+    // Other cores wrote much of the operand, and the loops would wait for it a line at a time.
+    size_t stride = run.network->places[shared.source].stride;
+    if (shared.source)
+        gm_fetch((const char *)tensor_at(&run, shared.source),
+                 shared.rows->count * stride * sizeof(float));
+    add_band(&run, shared.rows, shared.source, shared.own, shared.product);
+}
+
+static void add_dense(const call *run, const gm_rows *rows, uint32_t source, const float_layer *own,
+                      gm_product product) {
+    if (rows->count > run->network->base.kernel.shared_rows || !can_share(&own->matrix)) {
+        add_band(run, rows, source, own, product);
+        return;
+    }
+    product.band.count = GM_MIN(gm_pool_size(), gm_matrix_panels(&own->matrix));
+    gm_pool_run(product.band.count, add_shared_band,
+                &(shared_product){run, rows, source, own, product});
 }
 
 static void add_diagonal(const call *run, const gm_rows *rows, uint32_t source,
@@ -139,7 +187,6 @@ static void run_layer(const call *run, const gm_rows *rows, uint32_t index, size
         .sum_stride = stride,
         .rectify = hidden && !run->trace && own->large_biases == 0 &&
                    layer->function.kind == GM_RELU && layer->terms->kind == GM_TERM_DENSE,
-        .lists = (uint8_t *)run->scratch + network->lists,
     };
     // A dense term is the first, and goes last so that it can apply a ReLU.
     for (uint32_t term = layer->term_count; term-- > 0;) {
@@ -294,7 +341,9 @@ static void run_batch(const void *context, const gm_rows *rows, const gm_outputs
 static size_t trace_network(const gm_kernel *kernel, const gm_rows *rows, const gm_outputs *outputs,
                             float *const *sums, void *scratch) {
     const float_network *network = (const float_network *)kernel;
-    call run = {network, scratch, sums};
+    char *memory = scratch;
+    call run = {network, memory, sums, (float *)(memory + network->chunk),
+                (uint8_t *)memory + network->lists};
     return gm_run_batches(network->graph, network->batch_rows, rows, outputs, run_batch, &run);
 }
 
@@ -358,6 +407,17 @@ static gm_status prepare_layer(float_network *network, const gm_layer *layer, fl
     return copy_padded(layer->bias, layer->width, &own->bias);
 }
 
+// Whether most of the weights are in layers that can be cut into bands.
+static bool is_mostly_wide(const float_network *network) {
+    uint64_t wide = 0;
+    for (uint32_t index = 0; index < network->graph->layer_count; index++) {
+        const gm_matrix *matrix = &network->layers[index].matrix;
+        if (can_share(matrix))
+            wide += (uint64_t)matrix->words * network->graph->layers[index].width;
+    }
+    return 2 * wide > gm_graph_weights(network->graph);
+}
+
 static gm_status prepare_network(const gm_graph *graph, float_network *network) {
     network->by_columns = gm_columns_pay(graph, GM_WORD_FLOAT, 1);
     network->layers = gm_alloc(graph->layer_count, sizeof *network->layers);
@@ -381,6 +441,8 @@ static gm_status prepare_network(const gm_graph *graph, float_network *network) 
                                                       row_values * sizeof(float));
     network->batch_rows = rows;
     network->base.kernel.block_rows = gm_block_rows(graph, rows);
+    if (gm_graph_weights(graph) * sizeof(float) > SHARED_WEIGHT_BYTES && is_mostly_wide(network))
+        network->base.kernel.shared_rows = GM_MIN(rows, (size_t)SHARED_ROWS);
     size_t *bytes = &network->base.kernel.scratch_bytes;
     network->tensors = gm_reserve_scratch(bytes, rows * row_values * sizeof(float));
     network->chunk = gm_reserve_scratch(bytes, 2 * rows * MOST_CHUNK_WORDS * sizeof(float));

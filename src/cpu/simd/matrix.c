@@ -70,7 +70,7 @@ gm_status gm_matrix_create(gm_word word, const void *weights, size_t outputs, si
         .chunk_words = even_part(words, GM_MIN(most_words, (size_t)MOST_CHUNK_WORDS), LANES),
         .vectors = vectors,
         .panel_vectors = panel_vectors,
-        .pieces = gm_alloc(words, vectors * VECTOR_BYTES),
+        .pieces = gm_alloc_weights(words, vectors * VECTOR_BYTES),
     };
     if (!matrix->pieces)
         return GM_OUT_OF_MEMORY();

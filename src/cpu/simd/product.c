@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: Apache-2.0
 // Walks a matrix piece by piece, and chooses the loop for each.
-#include "cpu/network.h"
 #include "cpu/simd/product_pieces.h"
 
 static const gm_product_loops *const loops_for[] = {
@@ -11,6 +10,14 @@ static const gm_product_loops *const loops_for[] = {
 #endif
 };
 
+#if defined(VECTOR_AVX512)
+INLINE uint8_t *append_places(uint8_t *list, vint words, size_t first) {
+    __mmask16 mask = _mm512_test_epi32_mask((vraw)words, (vraw)words);
+    vraw places = _mm512_maskz_compress_epi32(mask, (vraw)(vi_lane_numbers() + (int32_t)first));
+    _mm_storeu_si128((void *)list, _mm512_cvtepi32_epi8(places));
+    return list + __builtin_popcount(mask);
+}
+#else
 // For each mask of 8 bits, the places of its ones, a byte each.
 #define PLACE(mask, bit)                                                                           \
     ((uint64_t)((mask) >> (bit)&1) * (bit) << 8 * __builtin_popcount((mask) & ((1 << (bit)) - 1)))
@@ -33,6 +40,7 @@ INLINE uint8_t *append_places(uint8_t *list, vint words, size_t first) {
     }
     return list;
 }
+#endif
 
 // Each list is a count, then the places of the row's words that are not zero. Returns their number.
 static size_t list_words(const gm_product *product, size_t words, size_t first_row,
@@ -59,15 +67,20 @@ static bool lists_pay(const gm_matrix *matrix, const gm_product *product, size_t
         return false;
     size_t step = (product->rows / 4) | 1, rows = gm_divide_up(product->rows, step);
     size_t listed = list_words(product, words, 0, step), width = matrix->panel_vectors;
-    size_t listing = rows * words * 4 * width / (LANES * matrix->vectors);
-    return listed * (2 * width + 3) / 2 + rows * 40 + listing < rows * words * width;
+    size_t listing = rows * words * 10 * width / (LANES * matrix->vectors);
+    return listed * (width + 2) + rows * 40 + listing < rows * words * width;
+}
+
+// Low tiles are slow, so the last two share their rows.
+INLINE size_t next_height(size_t left) {
+    return left <= ROW_GROUP ? left : GM_MIN((left + 1) / 2, (size_t)ROW_GROUP);
 }
 
 static void multiply_tiles(const gm_product_loops *loops, const gm_product *product,
                            const gm_piece *piece, size_t rows) {
     size_t usual = VECTOR_REGISTERS == 32 ? 4 : 2;
-    for (size_t group = 0; group < rows; group += ROW_GROUP) {
-        size_t height = GM_MIN((size_t)ROW_GROUP, rows - group);
+    for (size_t group = 0, height = 0; group < rows; group += height) {
+        height = next_height(rows - group);
         for (size_t row = group; row < group + height; row++)
             gm_fetch_for_row(piece, row);
         for (size_t vector = 0, width = 0; vector < piece->vectors; vector += width) {
@@ -79,26 +92,43 @@ static void multiply_tiles(const gm_product_loops *loops, const gm_product *prod
     }
 }
 
+static size_t band_start(const gm_matrix *matrix, size_t index, size_t count) {
+    size_t panel = gm_matrix_panels(matrix) * index / count;
+    return GM_MIN(panel * matrix->panel_vectors, matrix->vectors);
+}
+
+static const vint *piece_at(const gm_matrix *matrix, size_t first_word, size_t vector) {
+    return (const vint *)matrix->pieces + first_word * matrix->vectors +
+           vector * gm_chunk_words(matrix, first_word);
+}
+
 void gm_multiply(const gm_matrix *matrix, const gm_product *product) {
     size_t words = gm_chunk_words(matrix, product->first_word), rows = product->rows;
     // No tile has a single row.
-    size_t tiled = lists_pay(matrix, product, words) ? 0 : rows - (rows % ROW_GROUP == 1);
+    size_t tiled = lists_pay(matrix, product, words) ? 0 : rows - (rows == 1);
     list_words(product, words, tiled, 1);
 
+    size_t first = 0, end = matrix->vectors;
+    if (product->band.count > 1) {
+        first = band_start(matrix, product->band.index, product->band.count);
+        end = band_start(matrix, product->band.index + 1, product->band.count);
+    }
     gm_piece piece = {
-        .weights = (const vint *)matrix->pieces + product->first_word * matrix->vectors,
         .words = words,
-        .is_far = matrix->words * matrix->vectors * VECTOR_BYTES > GM_NEAR_WEIGHT_BYTES,
+        .is_far = gm_matrix_is_far(matrix),
         .ahead = product->ahead,
     };
     if (piece.is_far && rows >= ROW_GROUP)
         piece.next_bytes = gm_divide_up(words * matrix->panel_vectors * VECTOR_BYTES, rows);
-    for (size_t vector = 0; vector < matrix->vectors; vector += matrix->panel_vectors) {
+    for (size_t vector = first; vector < end; vector += matrix->panel_vectors) {
+        piece.weights = piece_at(matrix, product->first_word, vector);
         piece.vectors = GM_MIN(matrix->panel_vectors, matrix->vectors - vector);
+        piece.next = vector + piece.vectors < end
+                         ? piece.weights + words * piece.vectors
+                         : piece_at(matrix, product->first_word + words, first);
         piece.first_output = vector * LANES;
         multiply_tiles(loops_for[matrix->word], product, &piece, tiled);
         loops_for[matrix->word]->lists[piece.vectors - 1](product, &piece, tiled);
-        piece.weights += words * piece.vectors;
         piece.ahead.bytes = 0;
     }
 }

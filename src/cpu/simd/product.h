@@ -6,6 +6,7 @@
 
 #include "base/memory.h"
 #include "cpu/isa.h"
+#include "cpu/network.h"
 #include "cpu/simd/vector.h"
 #include "model/graph.h"
 
@@ -55,13 +56,24 @@ typedef struct gm_lookahead {
     size_t stride, bytes;
 } gm_lookahead;
 
+INLINE void gm_fetch(const char *at, size_t bytes) {
+    for (size_t offset = 0; offset < bytes; offset += GM_CACHE_LINE)
+        __builtin_prefetch(at + offset, 0, 2);
+}
+
+// Some of the outputs: part `index` of `count`, in whole panels. A count of 0 stands for 1.
+typedef struct gm_band {
+    size_t index, count;
+} gm_band;
+
 // sums = start + operand * one chunk of the matrix.
 typedef struct gm_product {
     size_t rows;
     size_t first_word; // of the chunk
-    gm_words operand;  // the chunk's words; nothing after them is read
-    gm_words start;    // a bias with a stride of 0, or the sums themselves
-    int32_t *sums;     // whole vectors are written
+    gm_band band;
+    gm_words operand; // the chunk's words; nothing after them is read
+    gm_words start;   // a bias with a stride of 0, or the sums themselves
+    int32_t *sums;    // whole vectors are written
     size_t sum_stride;
     bool rectify;   // floats: apply vf_rectify to the sums
     uint8_t *lists; // room for LIST_BYTES a row
@@ -72,6 +84,15 @@ void gm_multiply(const gm_matrix *matrix, const gm_product *product);
 
 INLINE size_t gm_chunk_words(const gm_matrix *matrix, size_t first_word) {
     return GM_MIN(matrix->chunk_words, matrix->words - first_word);
+}
+
+INLINE size_t gm_matrix_panels(const gm_matrix *matrix) {
+    return gm_divide_up(matrix->vectors, matrix->panel_vectors);
+}
+
+// Whether it is too large to stay in the second-level cache.
+INLINE bool gm_matrix_is_far(const gm_matrix *matrix) {
+    return matrix->words * matrix->vectors * VECTOR_BYTES > GM_NEAR_WEIGHT_BYTES;
 }
 
 INLINE size_t gm_word_inputs(gm_word word) {

@@ -91,7 +91,7 @@ INLINE void multiply_tile(size_t height, size_t width, const gm_product *product
     const int32_t *operand = product->operand.at + row * stride, *end = operand + piece->words;
     const vint *weights = piece->weights + vector;
     // Few rows leave no time to fetch the next piece between tiles, so they do it here.
-    size_t to_next = piece->words * step;
+    ptrdiff_t to_next = piece->next - piece->weights;
     bool fetches = piece->is_far && !piece->next_bytes && !row;
     do {
         UNROLL

@@ -10,11 +10,11 @@
 
 // One chunk of one panel.
 typedef struct gm_piece {
-    const vint *weights;
+    const vint *weights, *next;
     size_t words, vectors;
     size_t first_output;
     bool is_far;       // the matrix is too large for the second-level cache
-    size_t next_bytes; // of the weights after it, to fetch for each row
+    size_t next_bytes; // of the next piece, to fetch for each row
     gm_lookahead ahead;
 } gm_piece;
 
@@ -29,14 +29,8 @@ typedef struct gm_product_loops {
 
 extern const gm_product_loops gm_float_loops, gm_pair_loops, gm_quad_loops;
 
-INLINE void gm_fetch(const char *at, size_t bytes) {
-    for (size_t offset = 0; offset < bytes; offset += GM_CACHE_LINE)
-        __builtin_prefetch(at + offset, 0, 2);
-}
-
 INLINE void gm_fetch_for_row(const gm_piece *piece, size_t row) {
-    const char *next = (const char *)(piece->weights + piece->words * piece->vectors);
-    gm_fetch(next + row * piece->next_bytes, piece->next_bytes);
+    gm_fetch((const char *)piece->next + row * piece->next_bytes, piece->next_bytes);
     if (piece->ahead.bytes)
         gm_fetch(piece->ahead.at + row * piece->ahead.stride,
                  piece->ahead.bytes + GM_CACHE_LINE - 1);
