@@ -4,12 +4,14 @@
 #include "quantise/kmeans.h"
 
 #include "base/memory.h"
+#include "base/pool.h"
 #include "base/rows.h"
 #include "base/status.h"
 #include "cpu/kernel.h"
 #include "quantise/centroids.h"
 
 #include <math.h>
+#include <stdatomic.h>
 
 // The share of flagged rows that ends the search below 16 bits.
 #define NARROW_SHARE 0.005
@@ -33,31 +35,47 @@ typedef struct search {
     gm_program *best;
 } search;
 
+typedef struct trial {
+    const gm_kernel *kernel;
+    gm_rows sample;
+    size_t block_rows, worker_bytes;
+    char *memory; // each worker's scratch, labels and flags
+    atomic_size_t flagged;
+} trial;
+
+static void try_block(void *context, size_t block, unsigned worker) {
+    trial *job = context;
+    size_t first = block * job->block_rows;
+    gm_rows rows =
+        gm_rows_slice(&job->sample, first, GM_MIN(job->block_rows, job->sample.count - first));
+    char *scratch = job->memory + worker * job->worker_bytes;
+    int32_t *labels = (int32_t *)(scratch + gm_round_up(job->kernel->scratch_bytes, GM_CACHE_LINE));
+    gm_outputs outputs = {.labels = labels, .flags = (uint8_t *)(labels + job->block_rows)};
+    job->flagged += job->kernel->run(job->kernel, &rows, &outputs, scratch);
+}
+
 static gm_status count_flags(const gm_kernel *kernel, const gm_rows *rows, size_t count,
                              size_t *flagged) {
-    gm_rows sample;
-    GM_TRY(gm_rows_sample(rows, count, &sample));
-    size_t block_rows = GM_MIN(kernel->block_rows, count);
-    gm_outputs outputs = {.labels = gm_alloc(block_rows, sizeof(int32_t)),
-                          .flags = gm_alloc(block_rows, 1)};
-    void *scratch = gm_alloc(kernel->scratch_bytes, 1);
-    bool whole = outputs.labels && outputs.flags && scratch;
-    *flagged = 0;
-    for (size_t first = 0; whole && first < count; first += block_rows) {
-        gm_rows block = gm_rows_slice(&sample, first, GM_MIN(block_rows, count - first));
-        *flagged += kernel->run(kernel, &block, &outputs, scratch);
-    }
-    free(scratch);
-    free(outputs.flags);
-    free(outputs.labels);
-    free((void *)sample.data);
-    return whole ? GM_OK : GM_OUT_OF_MEMORY();
+    trial job = {.kernel = kernel, .block_rows = GM_MIN(kernel->block_rows, count)};
+    GM_TRY(gm_rows_sample(rows, count, &job.sample));
+    size_t blocks = gm_divide_up(count, job.block_rows);
+    job.worker_bytes = gm_round_up(kernel->scratch_bytes, GM_CACHE_LINE) +
+                       gm_round_up(job.block_rows * (sizeof(int32_t) + 1), GM_CACHE_LINE);
+    job.memory = gm_alloc(blocks > 1 ? gm_pool_size() : 1, job.worker_bytes);
+    gm_status status = job.memory ? GM_OK : GM_OUT_OF_MEMORY();
+    if (status == GM_OK)
+        gm_pool_run(blocks, try_block, &job);
+    *flagged = job.flagged;
+    free(job.memory);
+    free((void *)job.sample.data);
+    return status;
 }
 
 gm_status gm_kmeans_measure(gm_program *program, const gm_rows *rows,
                             const gm_quantise_options *options, double enough) {
     gm_kernel *kernel = NULL;
-    GM_TRY(gm_int_kmeans_create(program, gm_isa_best(), &kernel));
+    GM_TRY((rows->count <= GM_BRIEF_ROWS ? gm_brief_int_kmeans_create
+                                         : gm_int_kmeans_create)(program, gm_isa_best(), &kernel));
     bool in_call = options->for_one_call;
     size_t most = gm_sample_size(rows, in_call ? LAST_TRIAL_ROWS : MEASURED_ROWS);
     gm_status status = GM_OK;

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "base/memory.h"
+#include "base/rows.h"
 #include "cpu/kernel.h"
 #include "support/check.h"
 #include "support/models.h"
@@ -38,6 +39,13 @@ static void check_shape(size_t count, uint32_t columns, uint32_t centroids, uint
         assert_matches_reference(program, &graph, &rows, &outputs);
         free_outputs(&outputs);
         gm_kernel_free(kernel);
+
+        gm_rows few = gm_rows_slice(&rows, 0, GM_MIN(count, 3));
+        assert_ok(gm_brief_int_kmeans_create(program, isa, &kernel));
+        outputs = label_rows(kernel, &graph, &few);
+        assert_matches_reference(program, &graph, &few, &outputs);
+        free_outputs(&outputs);
+        gm_kernel_free(kernel);
     }
     free((void *)rows.data);
     gm_program_free(program);
@@ -66,10 +74,40 @@ static void the_ends_of_the_shapes_match_the_reference(void **state) {
     }
 }
 
+static void a_model_compiled_on_a_few_rows_runs_on_many(void **state) {
+    (void)state;
+    enum {
+        ROWS = 300,
+        COLUMNS = 5
+    };
+    float values[ROWS * COLUMNS];
+    for (size_t at = 0; at < GM_COUNT_OF(values); at++)
+        values[at] = (float)random_normal();
+    gm_rows rows = {values, GM_FLOAT32, ROWS, COLUMNS, COLUMNS * sizeof(float)};
+    gm_rows few = gm_rows_slice(&rows, 0, GM_BRIEF_ROWS), centroids = gm_rows_slice(&rows, 50, 7);
+    gm_model *model = NULL;
+    assert_ok(gm_model_from_centroids(&centroids, &model));
+    assert_ok(gm_model_compile(model, &few, NULL));
+    int32_t labels[2][GM_BRIEF_ROWS + ROWS];
+    for (int emulated = 0; emulated < 2; emulated++) {
+        gm_device *device = NULL;
+        gm_session *session = NULL;
+        assert_ok(gm_device_open(emulated ? "emu" : "cpu", &device));
+        assert_ok(gm_session_create(device, model, NULL, &session));
+        assert_ok(gm_run(session, &few, &(gm_outputs){.labels = labels[emulated]}));
+        assert_ok(gm_run(session, &rows, &(gm_outputs){.labels = labels[emulated] + few.count}));
+        gm_session_free(session);
+        gm_device_close(device);
+    }
+    assert_memory_equal(labels[0], labels[1], sizeof labels[0]);
+    gm_model_free(model);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(random_programs_match_the_reference),
         cmocka_unit_test(the_ends_of_the_shapes_match_the_reference),
+        cmocka_unit_test(a_model_compiled_on_a_few_rows_runs_on_many),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

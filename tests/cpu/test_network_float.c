@@ -145,6 +145,24 @@ static void every_panel_width_agrees_on_dense_and_sparse_rows(void **state) {
         }
 }
 
+static void a_few_rows_agree_where_threads_share_the_layers(void **state) {
+    (void)state;
+    gm_graph graph;
+    make_dense_graph((uint32_t[]){333, 650, 270, 3}, 3, relu, &graph);
+    gm_kernel *kernel = NULL;
+    assert_ok(gm_float_network_create(&graph, gm_isa_best(), &kernel));
+    assert_int_equal(kernel->shared_rows, 6);
+    gm_kernel_free(kernel);
+    const gm_type types[] = {GM_FLOAT32, GM_UINT8, GM_INT16};
+    for (size_t count = 1; count <= 7; count++) {
+        graph.input.scale[0] = count > 3 ? 0.5 : 1;
+        gm_rows rows = make_rows(types[count % 3], count, graph.inputs, 1, count % 2 ? 0 : 0.85);
+        assert_agrees(&graph, &rows, true, true);
+        free((void *)rows.data);
+    }
+    gm_graph_release(&graph);
+}
+
 // The weights that follow a narrow layer's are not its own, whatever they are multiplied by.
 static void rows_of_zeros_read_no_stray_weights(void **state) {
     (void)state;
@@ -361,6 +379,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(random_graphs_agree_for_every_type_and_stride),
         cmocka_unit_test(every_panel_width_agrees_on_dense_and_sparse_rows),
+        cmocka_unit_test(a_few_rows_agree_where_threads_share_the_layers),
         cmocka_unit_test(rows_of_zeros_read_no_stray_weights),
         cmocka_unit_test(few_outputs_of_many_inputs_agree),
         cmocka_unit_test(many_outputs_agree_under_every_head),

@@ -109,15 +109,20 @@ INLINE void scale_scores(const gm_int_layer *layer, gm_columns scores, size_t st
     }
 }
 
+INLINE vdouble load_sums(const double *offset, const double *step, const int32_t *scores,
+                         size_t at) {
+    half_vint some;
+    memcpy(&some, scores + at, sizeof some);
+    return vd_load(offset + at) + vd_load(step + at) * to_doubles(some);
+}
+
 // Stores a row's sums, and returns the largest. `gap` gets its lead over the next.
 INLINE double sum_row(const gm_int_layer *layer, const int32_t *scores, double *sums, double *gap) {
     const double *offset = layer->offset, *step = layer->step;
     size_t width = layer->width, at = 0;
     vdouble best = vd_splat(-INFINITY), runner_up = best;
     for (; at + HALF <= width; at += HALF) {
-        half_vint some;
-        memcpy(&some, scores + at, sizeof some);
-        vdouble sum = vd_load(offset + at) + vd_load(step + at) * to_doubles(some);
+        vdouble sum = load_sums(offset, step, scores, at);
         runner_up = larger(runner_up, smaller(sum, best));
         best = larger(best, sum);
         vd_store(sums + at, sum);
@@ -170,6 +175,35 @@ static void decode_rows(const gm_decoder *decoder, const int32_t *scores, size_t
                        outputs.values, NULL);
 }
 
+// Like decode_rows, for GM_ENDING_ROWS rows that need no ranking. Together they hide the latency.
+static void decode_values(const gm_decoder *decoder, const int32_t *scores, size_t stride,
+                          bool centres, void *values, vfloat *scratch) {
+    const gm_int_layer *layer = gm_last_int_layer(decoder->program);
+    const double *offset = layer->offset, *step = layer->step;
+    const size_t ways = GM_ENDING_ROWS, width = layer->width, vectors = gm_divide_up(width, LANES);
+    vdouble centre[GM_ENDING_ROWS];
+    EACH_WAY(centre[way] = vd_splat(centres ? -INFINITY : 0));
+    for (size_t next = 0; centres && next < width; next += HALF) {
+        size_t at = GM_MIN(next, width - HALF);
+        EACH_WAY(centre[way] =
+                     larger(centre[way], load_sums(offset, step, scores + way * stride, at)));
+    }
+    UNROLL
+    for (int32_t distance = LANES / 2; distance >= 2; distance /= 2)
+        EACH_WAY(centre[way] =
+                     larger(centre[way], (vdouble)vf_swap_lanes((vfloat)centre[way], distance)));
+    for (size_t next = 0; next < width; next += HALF) {
+        size_t at = GM_MIN(next, width - HALF);
+        UNROLL
+        for (size_t way = 0; way < ways; way++) {
+            vdouble sums = load_sums(offset, step, scores + way * stride, at) - centre[way];
+            half_vfloat floats = __builtin_convertvector(sums, half_vfloat);
+            memcpy((float *)(scratch + way * vectors) + at, &floats, sizeof floats);
+        }
+    }
+    gm_finish_rows(decoder->graph, decoder->maps_outputs, scratch, vectors, ways, values, NULL);
+}
+
 static void decode_plainly(const gm_decoder *decoder, const int32_t *scores, size_t step,
                            const gm_outputs *outputs, size_t row, double *values) {
     const gm_int_layer *layer = gm_last_int_layer(decoder->program);
@@ -197,7 +231,11 @@ void GM_ISA_SYMBOL(gm_decode_batch)(const gm_decoder *decoder, const int32_t *sc
         return;
     }
     if (layer->width > GM_MOST_COLUMNS) {
-        for (size_t row = 0; row < rows; row += GM_ENDING_ROWS)
+        size_t row = 0;
+        for (; !ranks && outputs->values && row + GM_ENDING_ROWS <= rows; row += GM_ENDING_ROWS)
+            decode_values(decoder, scores + row * stride, stride, centres,
+                          gm_outputs_from(graph, outputs, row).values, scratch);
+        for (; row < rows; row += GM_ENDING_ROWS)
             decode_rows(decoder, scores + row * stride, stride, GM_MIN(rows - row, GM_ENDING_ROWS),
                         centres, gm_outputs_from(graph, outputs, row), scratch);
         return;
