@@ -25,8 +25,7 @@ test:
 
 demo: all
 	@$(SETUP) demo
-	@build/examples/fashion-demo examples/fashion /usr/share/datasets/fashion-mnist \
-	    $(if $(filter 0,$(SIM)),emu,sim)
+	@build/gatemill demo
 
 bench: all
 	@$(SETUP) bench

@@ -1,8 +1,12 @@
 # SPDX-License-Identifier: Apache-2.0
-# The command sees only the public header. It finds the library beside itself or in ../lib, so that
-# the build folder and an installation can both move.
+# The command sees only the public header.
 file(GLOB command_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(gatemill_command ${command_sources})
 target_link_libraries(gatemill_command PRIVATE gatemill_options gatemill cjson m)
-set_target_properties(gatemill_command PROPERTIES
-  OUTPUT_NAME gatemill BUILD_RPATH_USE_ORIGIN ON INSTALL_RPATH $ORIGIN/../lib)
+set_target_properties(gatemill_command PROPERTIES OUTPUT_NAME gatemill)
+
+# `gatemill demo` holds its models.
+set(demo_models ${PROJECT_SOURCE_DIR}/examples/fashion)
+set_source_files_properties(cli/demo.c PROPERTIES
+  COMPILE_OPTIONS "-Wa,-I${demo_models};-fno-lto"
+  OBJECT_DEPENDS "${demo_models}/fashion.onnx;${demo_models}/centroids.npy")

@@ -7,5 +7,4 @@ function(add_example name source)
 endfunction()
 
 add_example(classify classify.c)
-add_example(fashion-demo fashion/demo.c)
 add_example(perceptron perceptron/host.c)

@@ -2,6 +2,7 @@
 """The example programs, on the shipped models and the Fashion-MNIST test images."""
 
 import gzip
+import json
 import re
 import subprocess
 from pathlib import Path
@@ -52,9 +53,8 @@ def test_classify_passes_on_the_message_of_a_failure(example, tmp_path):
     assert "absent.csv" in process.stderr
 
 
-def test_demo_prints_the_true_accuracies(example, pixels, network_labels):
-    process = example("fashion-demo", MODELS, DATA, "emu")
-    assert process.returncode == 0, process.stdout + process.stderr
+def test_demo_prints_the_true_accuracies(gatemill, pixels, network_labels):
+    process = gatemill("demo", "-d", "emu")
 
     classes = read_idx(DATA / "t10k-labels-idx1-ubyte.gz", 8)
     centroids = np.load(MODELS / "centroids.npy").astype(np.float64)
@@ -62,3 +62,18 @@ def test_demo_prints_the_true_accuracies(example, pixels, network_labels):
     printed = [float(text) for text in re.findall(r"^  \S+ +([\d.]+)% ", process.stdout, re.M)]
     assert printed[:2] == pytest.approx([100 * np.mean(network_labels == classes)] * 2, abs=0.1)
     assert printed[2:] == pytest.approx([100 * np.mean(nearest == classes)] * 2, abs=0.005)
+
+
+def test_demo_needs_no_data_set(gatemill, tmp_path):
+    printed = gatemill(
+        "demo", "-d", "emu", "--data", "none", "--report", tmp_path / "r.json"
+    ).stdout
+    assert "images are made up" in printed
+    assert "2000 of 2000 labels are the same (promised: all)" in printed
+    runs = json.loads((tmp_path / "r.json").read_text())["runs"]
+    assert [run["device"] for run in runs] == ["emu", "cpu"] * 2
+    assert min(run["accuracy"] for run in runs) > 0.6
+
+
+def test_demo_names_a_folder_without_the_images(gatemill, tmp_path):
+    assert str(tmp_path) in gatemill("demo", "-d", "emu", "--data", tmp_path, status=1).stderr
