@@ -1,0 +1,22 @@
+# SPDX-License-Identifier: Apache-2.0
+# `pip install` reads this after project(), so that one message names all that is missing.
+set(missing "")
+macro(need package kind name)
+  string(MAKE_C_IDENTIFIER "found_${name}" found)
+  cmake_language(CALL find_${kind} ${found} ${name} ${ARGN})
+  if(NOT ${found})
+    list(APPEND missing ${package})
+  endif()
+endmacro()
+
+file(GLOB dragonbox_folders /usr/include/dragonbox-* /usr/local/include/dragonbox-*)
+need(libcjson-dev path cjson/cJSON.h)
+need(libdragonbox-dev path dragonbox/dragonbox.h PATHS ${dragonbox_folders})
+need(libfast-float-dev path fast_float/fast_float.h)
+need(libprotobuf-c-dev library protobuf-c)
+need(protobuf-c-compiler program protoc-c)
+need(zlib1g-dev path zlib.h)
+if(GATEMILL_SIM)
+  need(verilator program verilator HINTS $ENV{VERILATOR_ROOT}/bin)
+endif()
+refuse_without("${missing}" "With GATEMILL_SIM=0 there is no simulator, and no need for Verilator.")
