@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import harness  # isort: skip
 
+import contextlib
 import functools
 import json
 import subprocess
@@ -21,6 +22,7 @@ from typing import Any
 import kmeans
 import networks
 import numpy as np
+from gatemill import load, trace
 from harness import Table, Target
 
 CLUSTERINGS = [
@@ -113,19 +115,18 @@ def model_published_job(folder: Path) -> int:
     return table.missed
 
 
-def time_tracing(_: Path) -> int:
+def time_tracing(folder: Path) -> int:
     table = Table("What a trace costs (measured)", ["off, us", "on, us"], "% more")
     random = np.random.default_rng(0)
     cases = [("cpu", 1_000), ("cpu", 200_000), ("emu", 200_000), ("sim", 1), ("sim", 5_000)]
     for device, count in cases:
         rows = random.normal(size=(max(count, 1000), 16)).astype(np.float32)
-        model = harness.Model(rows[:16])
-        model.compile(rows)
-        call = functools.partial(harness.Session(harness.Device(device), model).run, rows[:count])
+        call = functools.partial(load(rows[:16], calibrate=rows, device=device), rows[:count])
         # Short turns, since the difference is smaller than the machine's drift.
         times: dict[bool, list[float]] = {False: [], True: []}
         for turn in range(40):
-            with harness.tracing(is_on := turn % 2 == 1):
+            is_on = turn % 2 == 1
+            with trace(folder / "trace.json") if is_on else contextlib.nullcontext():
                 deadline = time.perf_counter() + 0.01
                 while (began := time.perf_counter()) < deadline:
                     call()

@@ -7,19 +7,20 @@ import sys
 import tempfile
 from pathlib import Path
 
-import harness  # isort: skip
+import harness  # noqa: F401  # isort: skip
+import gatemill
 import kmeans
 import networks
 import numpy as np
 from harness import Array, Table, Target
 
 
-def compare(table: Table, name: str, model: harness.Model, rows: Array) -> None:
+def compare(table: Table, name: str, model: gatemill.Model, rows: Array) -> None:
     """Time includes PCIe, which all units share, so it gains less than cycles do."""
     cycles, milliseconds, labels = [], [], []
     for units in (1, 4):
-        session = harness.Session(harness.Device(f"sim:alveo-u55c?units={units}"), model)
-        labels.append(session.run(rows))
+        session = model.to(f"sim:alveo-u55c?units={units}")
+        labels.append(session.predict(rows))
         cycles.append(session.report.cycles)
         milliseconds.append(1e3 * session.report.device_seconds)
     np.testing.assert_array_equal(labels[0], labels[1])
@@ -38,14 +39,13 @@ def main() -> int:
     for shape in [kmeans.Shape(2_000_000, 8, 8, "census"), kmeans.Shape(2_000_000, 8, 8)]:
         centroids, _ = kmeans.make_peers(shape, random)
         rows = kmeans.make_rows(shape, shape.rows, random)
-        compare(table, str(shape), harness.Model(centroids), rows)
+        compare(table, str(shape), gatemill.load(centroids), rows)
 
     case = networks.Case((784, 256, 256, 10), 2000, images=True)
     rows, calibration = networks.make_rows(case)
     with tempfile.TemporaryDirectory() as folder:
         networks.save_model(case, Path(folder) / "network.onnx")
-        model = harness.Model(Path(folder) / "network.onnx")
-    model.compile(calibration[:1000])
+        model = gatemill.load(Path(folder) / "network.onnx", calibrate=calibration[:1000])
     compare(table, case.name, model, rows)
     return int(table.missed > 0)
 

@@ -7,7 +7,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-import harness  # isort: skip
+import harness  # noqa: F401  # isort: skip
+import gatemill
 import kmeans
 import networks
 import numpy as np
@@ -32,7 +33,7 @@ def assignment() -> int:
     ]:
         centroids, _ = kmeans.make_peers(shape, random)
         rows = kmeans.make_rows(shape, shape.rows, random)
-        session = harness.Session(harness.Device("sim:alveo-u55c"), harness.Model(centroids))
+        session = gatemill.load(centroids, device="sim:alveo-u55c")
         kmeans.check_labels(session, rows, centroids)
         report = session.report
         limit = BANK_BYTES_A_CYCLE / (shape.columns * report.bits / 8 + 1)
@@ -46,11 +47,12 @@ def simulate(board: str, case: networks.Case, bits: int, calls: int = 1) -> tupl
     rows, calibration = networks.make_rows(case)
     with tempfile.TemporaryDirectory() as folder:
         networks.save_model(case, Path(folder) / "network.onnx")
-        model = harness.Model(Path(folder) / "network.onnx")
-    model.compile(calibration[:1000], bits)
-    session = harness.Session(harness.Device(f"sim:{board}"), model)
+        model = gatemill.load(
+            Path(folder) / "network.onnx", calibrate=calibration[:1000], bits=bits or None
+        )
+    session = model.to(f"sim:{board}")
     for _ in range(calls):
-        session.run(rows)
+        session.predict(rows)
     return session.report.cycles, session.report.peak_macs_per_cycle
 
 
@@ -83,7 +85,11 @@ def streamed_weights() -> int:
         cycles, peak = simulate("de10-nano", case, bits)
         memory = weight_count(case) * bits / 8 / SDRAM_BYTES_A_CYCLE
         compute = weight_count(case) * rows / peak
-        cells: list[float | str] = [bits, f"{cycles:,}", "memory" if memory > compute else "compute"]
+        cells: list[float | str] = [
+            bits,
+            f"{cycles:,}",
+            "memory" if memory > compute else "compute",
+        ]
         name = f"four 2,048 x 2,048 layers, {rows} rows"
         table.add(name, cells, 100 * max(memory, compute) / cycles, Target(85))
     return table.missed

@@ -1,17 +1,17 @@
 # SPDX-License-Identifier: Apache-2.0
 """CSV in and out beside pandas, and the cost of importing and compiling a 100 MB model."""
 
-import ctypes
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 
-import harness
+import harness  # noqa: F401  # isort: skip
 import numpy as np
 import onnx
 import pandas as pd
+from gatemill import read_table, write_table
 from harness import Array, Table, Target, time_side_by_side
 from onnx import helper, numpy_helper
 from scaling import COMMAND, MB
@@ -19,17 +19,6 @@ from scaling import COMMAND, MB
 TWICE = Target(2)
 MODEL_WIDTHS = (784, 3000, 3000, 3000, 1500, 10)  # 25 million weights
 CALIBRATION_ROWS = 1000
-
-
-def read_csv(path: Path) -> None:
-    table = ctypes.c_void_p()
-    harness._check(harness._library().gm_table_read(bytes(path), None, ctypes.byref(table)))
-    harness._library().gm_table_free(table)
-
-
-def write_csv(path: Path, rows: Array) -> None:
-    view = ctypes.byref(harness._view(rows))
-    harness._check(harness._library().gm_rows_write(bytes(path), view, False))
 
 
 def make_tables() -> dict[str, Array]:
@@ -51,14 +40,17 @@ def time_table(path: Path, rows: Array) -> tuple[dict[str, float], dict[str, flo
     # Each file is a new one: replacing an old one would time the disk's flush.
     def write_own() -> None:
         path.unlink(missing_ok=True)
-        write_csv(path, rows)
+        write_table(path, rows)
 
     def write_peer() -> None:
         path.unlink(missing_ok=True)
         frame.to_csv(path, header=False, index=False)
 
     written = time_side_by_side({"gatemill": write_own, "pandas": write_peer}, rounds=2)
-    reading = {"gatemill": lambda: read_csv(path), "pandas": lambda: pd.read_csv(path, header=None)}
+    reading = {
+        "gatemill": lambda: read_table(path),
+        "pandas": lambda: pd.read_csv(path, header=None),
+    }
     return time_side_by_side(reading, rounds=2), written
 
 

@@ -13,6 +13,7 @@ import sys
 from collections.abc import Callable
 
 import harness  # isort: skip
+import gatemill
 import numpy as np
 import sklearn.cluster
 import sklearnex.cluster
@@ -38,28 +39,28 @@ Contenders = dict[str, Callable[[], object]]
 
 
 def fits(shape: Shape, rows: harness.Array, floats: Callable[[], harness.Array]) -> Contenders:
-    device = harness.Device("cpu")
     # Off the grid, so that no exact tie lets the contenders part ways.
     noise = np.random.default_rng(1).uniform(-1e-2, 1e-2, (shape.k, shape.columns))
-    start = (harness.Points(device, rows).start(shape.k) + noise).astype(floats().dtype)
-    _, _, result = harness.Points(device, rows).fit(start, ITERATIONS)
+    start = (gatemill.kmeans_plusplus(rows, shape.k, random_state=0)[0] + noise).astype(
+        floats().dtype
+    )
+    ours = gatemill.KMeans(shape.k, init=start, max_iter=ITERATIONS, tol=0, device="cpu").fit(rows)
     # A run that ends early ends as early for all.
-    options = {"init": start, "n_init": 1, "max_iter": result.iterations, "tol": 0}
+    options = {"init": start, "n_init": 1, "max_iter": ours.n_iter_, "tol": 0}
     peers = [library.KMeans(shape.k, **options) for library in (sklearn.cluster, sklearnex.cluster)]
     inertia = peers[0].fit(rows.astype(np.float64)).inertia_
-    if abs(result.inertia / inertia - 1) > 1e-4:
-        sys.exit(f"{shape}: the inertia is {result.inertia}, and scikit-learn's {inertia}")
+    if abs(ours.inertia_ / inertia - 1) > 1e-4:
+        sys.exit(f"{shape}: the inertia is {ours.inertia_}, and scikit-learn's {inertia}")
     return {
-        "cpu": lambda: harness.Points(device, rows).fit(start, ITERATIONS),
+        "cpu": lambda: ours.fit(rows),
         "scikit-learn": lambda: peers[0].fit(floats()),
         "intelex": lambda: peers[1].fit(floats()),
     }
 
 
 def starts(shape: Shape, rows: harness.Array, floats: Callable[[], harness.Array]) -> Contenders:
-    device = harness.Device("cpu")
     return {
-        "cpu": lambda: harness.Points(device, rows).start(shape.k),
+        "cpu": lambda: gatemill.kmeans_plusplus(rows, shape.k, random_state=0),
         "scikit-learn": lambda: sklearn.cluster.kmeans_plusplus(floats(), shape.k, random_state=0),
         "intelex": lambda: intelex_plusplus(floats(), shape.k, random_state=0),
     }

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 
 import harness  # isort: skip
 import faiss
+import gatemill
 import numpy as np
 import sklearn.cluster
 import sklearnex.cluster
@@ -103,12 +104,12 @@ def make_peers(
     }
 
 
-def check_labels(session: harness.Session, rows: harness.Array, centroids: harness.Array) -> None:
-    labels, step = session.run(rows), len(rows) // CHECKED_ROWS + 1
+def check_labels(session: gatemill.Model, rows: harness.Array, centroids: harness.Array) -> None:
+    labels, step = session.predict(rows), len(rows) // CHECKED_ROWS + 1
     checked = rows[::step].astype(np.float64)
     distances = [np.square(checked - centroid).sum(axis=1) for centroid in centroids]
     if not np.array_equal(labels[::step], np.argmin(distances, axis=0)):
-        sys.exit(f"the labels on {session.report.device.decode()} are not those of float64")
+        sys.exit(f"the labels on {session.report.device} are not those of float64")
 
 
 @dataclass(frozen=True)
@@ -122,15 +123,12 @@ def measure(shape: Shape) -> Result:
     random = np.random.default_rng(0)
     rows = make_rows(shape, shape.rows, random)
     centroids, calls = make_peers(shape, random)
-    model = harness.Model(centroids)
-    sessions = {name: harness.Session(harness.Device(name), model) for name in ("cpu", "emu")}
+    sessions = {name: gatemill.load(centroids, device=name) for name in ("cpu", "emu")}
     if shape.rows <= FEW_ROWS:
-        compiled = harness.Model(centroids)
-        compiled.compile(make_rows(shape, FITTED_ROWS, random))
-        sessions["compiled"] = harness.Session(harness.Device("emu"), compiled)
+        sessions["compiled"] = sessions["emu"].compile(make_rows(shape, FITTED_ROWS, random))
     for name, session in sessions.items():
         check_labels(session, rows, centroids)
-        calls[name] = session.run
+        calls[name] = session.predict
     seconds = harness.time_side_by_side(
         {name: functools.partial(call, rows) for name, call in calls.items()}
     )

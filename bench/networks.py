@@ -28,6 +28,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import onnxruntime
+from gatemill import load
 from harness import Array, Target
 from onnx import TensorProto, helper, numpy_helper
 from onnxruntime.quantization import quantize_dynamic
@@ -185,13 +186,9 @@ def onnx_runtime(path: Path, rows: Array) -> Callable[[], Array]:
 def gatemill(
     device: str, path: Path, bits: int, rows: Array, calibration: Array | None = None
 ) -> Callable[[], Array]:
-    model = harness.Model(path)
-    if rows.dtype == np.uint8:
-        model.set_scaling(scale=1 / 255)
-    if calibration is not None:
-        model.compile(calibration, bits)
-    session = harness.Session(harness.Device(device), model, bits)
-    return functools.partial(session.run, rows, values=True)
+    scale = 1 / 255 if rows.dtype == np.uint8 else None
+    model = load(path, device=device, bits=bits or None, scale=scale, calibrate=calibration)
+    return functools.partial(model, rows)
 
 
 def measure(case: Case, folder: Path) -> dict[str, float]:

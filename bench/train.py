@@ -22,7 +22,13 @@ EPOCHS = 5
 
 
 def gatemill(folder: Path, *words: object) -> dict[str, Any]:
-    command = [harness.BUILD / "gatemill", *map(str, words), "--quiet", "--report", "report.json"]
+    command: list[Any] = [
+        harness.BUILD / "gatemill",
+        *map(str, words),
+        "--quiet",
+        "--report",
+        "report.json",
+    ]
     subprocess.run(command, cwd=folder, check=True)
     report: dict[str, Any] = json.loads((folder / "report.json").read_text())
     return report
