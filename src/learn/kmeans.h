@@ -80,8 +80,6 @@ typedef struct gm_pass {
 // How many are worth the while, for work on so many centroids.
 size_t gm_points_stretches(const gm_points *points, size_t k);
 gm_status gm_points_pass(const gm_points *points, const gm_pass *pass);
-// Around the centre. The weights may be NULL.
-gm_status gm_points_squares(const gm_points *points, const double *weights, double *squares);
 
 // ---- kmeans_score.c -----------------------------------------------------------------------------
 

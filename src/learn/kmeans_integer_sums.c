@@ -15,11 +15,13 @@
 #include <math.h>
 #include <string.h>
 
-// The share of the inertia that rounded rows may account for. Above it the host makes the sums.
-#define MOST_ROUNDING 1e-4
+// Where rounding may move a row by more than this share of its usual distance from its centroid,
+// the host makes the sums. The inertia is off by at most twice as much.
+#define MOST_ROUNDING 2e-5
 
 enum {
-    REDO_BYTES = 4 << 20
+    REDO_BYTES = 4 << 20,
+    BLOCK_CODES = 1 << 13,
 };
 
 struct gm_integer_sums {
@@ -31,7 +33,7 @@ struct gm_integer_sums {
     const gm_input_format *format;
     gm_summer *summer;
     gm_encoder *encoder;
-    double held_squares; // around the centre, of the rows that the format holds; NaN until known
+    double held_squares; // around the centre, of the rows as the format holds them; NaN until known
 };
 
 // One iteration. Strays are rows that the format does not hold.
@@ -43,7 +45,6 @@ typedef struct iteration {
     double *row;
     size_t flagged, strays;
     gm_kmeans_sums stray_sums; // with their inertia
-    double *held;              // 1 for each row but the strays, while held_squares is wanted
 } iteration;
 
 static void drop_format(gm_integer_sums *device) {
@@ -145,7 +146,7 @@ static gm_status sum_with_weights(gm_points *points, const gm_graph *graph,
 
 // ---- Flagged rows -------------------------------------------------------------------------------
 
-static gm_status add_stray(iteration *work, size_t row, size_t cluster) {
+static void add_stray(iteration *work, size_t row, size_t cluster) {
     const gm_points *points = work->points;
     size_t columns = points->rows.columns;
     gm_kmeans_sums *sums = &work->stray_sums;
@@ -158,17 +159,6 @@ static gm_status add_stray(iteration *work, size_t row, size_t cluster) {
     gm_rows one = {work->row, GM_FLOAT64, 1, columns, columns * sizeof(double)};
     sums->inertia += points->loops->inertia(&one, &points->map, &(int32_t){0},
                                             gm_centroid(work->graph, cluster), NULL);
-    if (!isnan(points->integer_sums->held_squares))
-        return GM_OK;
-    if (!work->held) {
-        work->held = gm_alloc(points->rows.count, sizeof *work->held);
-        if (!work->held)
-            return GM_OUT_OF_MEMORY();
-        for (size_t other = 0; other < points->rows.count; other++)
-            work->held[other] = 1;
-    }
-    work->held[row] = 0;
-    return GM_OK;
 }
 
 static gm_status redo_batch(iteration *work, const gm_rows *batch, const size_t *rows,
@@ -182,7 +172,7 @@ static gm_status redo_batch(iteration *work, const gm_rows *batch, const size_t 
         gm_rows one = gm_rows_slice(batch, index, 1);
         gm_encode(device->encoder, &one, work->row_codes, width, &strays);
         if (strays) {
-            GM_TRY(add_stray(work, rows[index], cluster));
+            add_stray(work, rows[index], cluster);
             continue;
         }
         work->codes.counts[cluster]++;
@@ -245,19 +235,58 @@ static void decode(const iteration *work, gm_kmeans_sums *sums) {
     }
 }
 
-// The most by which the rounding of the rows can change the inertia, or the next iteration's.
-static double rounding_in_inertia(const iteration *work, const gm_kmeans_sums *sums) {
+static double block_squares(const gm_points *points, const int16_t *codes, const uint8_t *strays,
+                            size_t count) {
+    const gm_input_format *format = points->integer_sums->format;
+    size_t width = gm_input_width(format), half = gm_in_halves(format) ? width / 2 : 0;
+    double squares = 0, high_unit = half ? 1 << GM_HALF_SHIFT : 0;
+    for (size_t column = 0; column < format->columns; column++) {
+        double scale = points->map.scale[column], step = scale / format->gain[column];
+        double start = (format->offset[column] - points->centred.origin[column]) * scale, own = 0;
+        for (size_t row = 0; row < count; row++) {
+            const int16_t *code = codes + row * width + column;
+            double gap = start + step * (code[half] + high_unit * code[0]);
+            own += strays[row] ? 0 : gap * gap;
+        }
+        squares += own;
+    }
+    return squares;
+}
+
+// The inertia is a small difference between these squares and what the sums explain, so both must
+// come from the same rounded rows.
+static gm_status find_held_squares(const iteration *work) {
     const gm_points *points = work->points;
+    gm_integer_sums *device = points->integer_sums;
+    if (device->format->lossless && !work->strays) {
+        device->held_squares = points->centred_squares;
+        return GM_OK;
+    }
+    size_t width = gm_input_width(device->format), most = gm_divide_up(BLOCK_CODES, width);
+    int16_t *codes = gm_alloc(most, width * sizeof *codes + 1);
+    if (!codes)
+        return GM_OUT_OF_MEMORY();
+    uint8_t *strays = (uint8_t *)(codes + most * width);
+    device->held_squares = 0;
+    for (size_t first = 0; first < points->rows.count; first += most) {
+        gm_rows block =
+            gm_rows_slice(&points->rows, first, GM_MIN(most, points->rows.count - first));
+        gm_encode(device->encoder, &block, codes, width, strays);
+        device->held_squares += block_squares(points, codes, strays, block.count);
+    }
+    free(codes);
+    return GM_OK;
+}
+
+// The most that the squared distances between the rows and their codes can add up to.
+static double rounding_squares(const gm_points *points) {
     double total = 0;
     for (size_t column = 0; column < points->rows.columns; column++) {
-        double error = gm_kmeans_plan_rounding(points->integer_sums->plan, column) *
-                       fabs(points->map.scale[column]);
-        for (size_t cluster = 0; error > 0 && cluster < gm_graph_outputs(work->graph); cluster++) {
-            double reach = fabs(gm_centroid(work->graph, cluster)[column] - points->centre[column]);
-            total += sums->weights[cluster] * error * (2 * reach + error);
-        }
+        double error =
+            gm_kmeans_plan_rounding(points->integer_sums->plan, column) * points->map.scale[column];
+        total += error * error;
     }
-    return total;
+    return total * (double)points->rows.count;
 }
 
 static gm_status finish(iteration *work, gm_kmeans_sums *sums) {
@@ -266,11 +295,11 @@ static gm_status finish(iteration *work, gm_kmeans_sums *sums) {
     size_t k = gm_graph_outputs(work->graph), columns = points->rows.columns;
     device->flagged = (double)work->flagged / (double)points->rows.count;
     if (isnan(device->held_squares))
-        GM_TRY(gm_points_squares(points, work->held, &device->held_squares));
+        GM_TRY(find_held_squares(work));
     decode(work, sums);
     sums->inertia = gm_inertia_from_sums(points, work->graph, sums, device->held_squares);
-    double rounding = rounding_in_inertia(work, sums);
-    if (rounding > 0 && !(rounding <= MOST_ROUNDING * sums->inertia)) {
+    double rounding = rounding_squares(points);
+    if (rounding > 0 && !(rounding <= MOST_ROUNDING * MOST_ROUNDING * sums->inertia)) {
         sums->inertia = NAN;
         count_redone(points, points->rows.count);
         return gm_sum_in_floats(points, work->graph, NULL, sums);
@@ -310,7 +339,6 @@ static gm_status sum_codes(gm_points *points, const gm_graph *graph, const gm_pr
         status = redo_flagged(&work);
     if (status == GM_OK)
         status = finish(&work, sums);
-    free(work.held);
     free(work.stray_sums.counts);
     free(work.stray_sums.sums);
     free(work.row);

@@ -134,11 +134,11 @@ static double total_squares(const moments *found) {
     return total;
 }
 
-gm_status gm_points_squares(const gm_points *points, const double *weights, double *squares) {
-    moments found = {points, .weights = weights};
-    if (weights)
+static gm_status find_weighted_squares(gm_points *points) {
+    moments found = {points, .weights = points->weights};
+    if (points->weights)
         GM_TRY(gm_points_pass(points, &(gm_pass){.visit = add_squares, .context = &found}));
-    *squares = weights ? total_squares(&found) : points->centred_squares;
+    points->weighted_squares = points->weights ? total_squares(&found) : points->centred_squares;
     return GM_OK;
 }
 
@@ -209,7 +209,7 @@ gm_status gm_points_survey(gm_points *points) {
     find_centre(points);
     GM_TRY(find_moments(points));
     GM_TRY(check_sizes(points));
-    GM_TRY(gm_points_squares(points, points->weights, &points->weighted_squares));
+    GM_TRY(find_weighted_squares(points));
     if (!(points->weighted_squares < GM_LARGEST_COORDINATE * GM_LARGEST_COORDINATE))
         return GM_FAIL(GM_ERROR_INPUT, "the weighted squares overflow float64; scale the weights "
                                        "or the values down");

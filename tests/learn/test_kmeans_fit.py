@@ -168,6 +168,18 @@ def test_far_rows_cost_the_others_no_precision(far, share, device, fit, rng):
         assert result.report["redone_rows"] <= 0.02 * len(rows)
 
 
+@pytest.mark.parametrize("device", ["emu", "sim"])
+@pytest.mark.parametrize("spread", [0.3, 0.02])
+def test_tight_clusters_stay_on_the_device(spread, device, fit, rng):
+    towns = rng.uniform(-90, 90, (6, 2))
+    rows = rng.normal(towns[np.arange(600) % 6], spread)
+    result = fit(rows, "--init", rows[:6], device=device)
+    assert_follows(result, rows, init=rows[:6])
+    assert result.report["redone_rows"] <= 0.02 * len(rows)
+    first = np.square(rows[:, None] - rows[:6]).sum(axis=2).min(axis=1).sum()
+    assert result.report["inertia_curve"][0] == pytest.approx(first, rel=4e-5)
+
+
 @pytest.mark.parametrize("device", ["cpu", "emu"])
 def test_centroids_are_scaled_as_run_expects(device, fit, run, rng):
     rows = rng.integers(0, 256, (900, 3), np.uint8)
