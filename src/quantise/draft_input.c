@@ -115,7 +115,7 @@ static void describe_codes(const gm_draft *draft) {
     for (uint32_t column = 0; column < input->columns; column++) {
         const gm_spread *spread = &draft->calibration->spreads[column];
         double gain = input->gain[column];
-        coding.step[column] = map->scale[column] / gain;
+        coding.step[column] = gain == 0 ? 0 : map->scale[column] / gain;
         coding.mean[column] = (spread->mean - map->offset[column]) * map->scale[column];
         coding.mean_code[column] = (spread->mean - input->offset[column]) * gain;
         coding.code_variance[column] = (spread->deviation * gain) * (spread->deviation * gain);
@@ -126,7 +126,7 @@ static void use_float32_if_harmless(gm_input_format *input) {
     for (uint32_t column = 0; column < input->columns; column++) {
         double gain = input->gain[column];
         if (fabs(input->offset[column]) * gain > FLOAT32_CODES || gain > FLOAT32_EXPONENTS ||
-            gain < 1 / FLOAT32_EXPONENTS)
+            (gain != 0 && gain < 1 / FLOAT32_EXPONENTS))
             return;
     }
     input->in_float32 = true;
@@ -134,6 +134,25 @@ static void use_float32_if_harmless(gm_input_format *input) {
         input->offset[column] = (float)input->offset[column];
         input->gain[column] = (float)input->gain[column];
     }
+}
+
+static bool is_read(const gm_graph *graph, uint32_t column) {
+    for (const gm_layer *layer = graph->layers; layer <= gm_last_layer(graph); layer++)
+        for (const gm_term *term = layer->terms; term < layer->terms + layer->term_count; term++) {
+            size_t size = term->source ? 0 : gm_term_size(graph, layer, term);
+            for (size_t at = column; at < size; at += graph->inputs)
+                if (term->weights[at] != 0)
+                    return graph->input.scale[column] != 0;
+        }
+    return false;
+}
+
+// A column that the model drops may hold anything, so all its values get the code 0.
+static void ignore_unread_columns(const gm_draft *draft) {
+    gm_input_format *input = &draft->program->input;
+    for (uint32_t column = 0; column < input->columns; column++)
+        if (!is_read(draft->calibration->graph, column))
+            input->offset[column] = input->gain[column] = 0;
 }
 
 gm_status gm_draft_input(gm_draft *draft) {
@@ -167,6 +186,7 @@ gm_status gm_draft_input(gm_draft *draft) {
         input->offset[column] = calibration->sample.type == GM_INT8 ? 0 : -INT8_MIN;
         input->gain[column] = 1;
     }
+    ignore_unread_columns(draft);
     describe_codes(draft);
     use_float32_if_harmless(input);
     return GM_OK;

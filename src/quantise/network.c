@@ -20,6 +20,7 @@ enum {
     MIN_FULL_ROWS = 512,
     FEW_ROWS = 16,
     INDEPENDENT_FEATURES = 64, // more than these tend to reach their extremes in the same rows
+    SHIFT_PLAN = 1,            // pays only where later rows may be unlike the sample
     OUTLIER_ROUNDS = 3,        // the wildest rows hide the merely wild
 };
 
@@ -28,7 +29,7 @@ static const double FULL_SAMPLE_WORK = 2e10, FEATURE_WORK = 32;
 // The shares of the sample that may count as outliers, once no plan can cover them. The last is for
 // codes such as -9999 that stand for missing values.
 static const double OUTLIER_SHARES[] = {0.002, 0.015, 0.15};
-// The rows that a sample leaves out must keep the tolerance too, so it may use only this share.
+// Rows that were not measured must keep the tolerance too, so a sample may use only this share.
 static const double SAMPLE_TOLERANCE = 2.0 / 3;
 // A draft is good enough that keeps the sample's redone rows under this.
 static const double CONTENT_REDO_SHARE = GM_ORDINARY_REDO_SHARE / 2;
@@ -40,6 +41,7 @@ static const double WORST_ROW_LUCK = 1.5;
 
 static const gm_plan PLANS_16_BIT[] = {
     {.input = {4, 0.5, false}, .hidden = {4, 0.5, false}, .table_slack = 8},
+    {.input = {3, 0.5, false}, .hidden = {3, 0.5, false}, .table_slack = 1},
     {.input = {2.5, 0.5, false}, .hidden = {2, 0.75, false}, .table_slack = 1},
     {.input = {2, 0.5, false}, .hidden = {1.45, 0.5, false}, .table_slack = 1},
     {.input = {1.25, 0.25, false},
@@ -55,7 +57,7 @@ typedef struct candidate {
     double saturation; // the share of unseen rows that is expected to saturate
     double redone;     // the same, with the sample's redone rows
     // Up to 1, neither the risk nor the redone rows are a worry. For a draft that is not acceptable
-    // it is the measured deviation, in tolerances.
+    // it is the measured deviation, over what was allowed.
     double strain;
 } candidate;
 
@@ -196,14 +198,14 @@ static gm_status judge(const search *state, const gm_draft *draft, candidate *fr
     program->tie_gap = gaps.values;
     double redone = summarise(state, program), deviation = program->measured.deviation;
     double feared = fmax(unseen_factor(state) * deviation, has_seen_all(state) ? 0 : gaps.exposure);
-    double allowed = state->calibration.is_whole ? tolerance : SAMPLE_TOLERANCE * tolerance;
+    double allowed = has_seen_all(state) ? tolerance : SAMPLE_TOLERANCE * tolerance;
     fresh->acceptable = program->bits == 8 || deviation <= allowed;
     fresh->risk = feared / tolerance;
     fresh->saturation = unseen_saturation(state, draft->plan);
     fresh->redone = redone + fresh->saturation;
     // A wrong value is far worse than a redone row, so the risk weighs steeply.
     double worry = fmax(pow(fresh->risk, 4), fresh->redone / CONTENT_REDO_SHARE);
-    fresh->strain = fresh->acceptable ? worry : deviation / tolerance;
+    fresh->strain = fresh->acceptable ? worry : deviation / allowed;
     return draft->ranking_step > 0 ? set_margins(draft, gaps.labels) : GM_OK;
 }
 
@@ -239,7 +241,8 @@ static gm_status try_plans(search *state) {
     if (state->options->bits == 8)
         return try_plan(state, plan_8_bit(state));
     for (size_t index = 0; index < GM_COUNT_OF(PLANS_16_BIT) && !is_content(state); index++)
-        GM_TRY(try_plan(state, PLANS_16_BIT[index]));
+        if (index != SHIFT_PLAN || !state->options->for_one_call)
+            GM_TRY(try_plan(state, PLANS_16_BIT[index]));
     return GM_OK;
 }
 
@@ -321,7 +324,9 @@ static gm_status fail_on_tolerance(search *state) {
                    "by %.2g%s, and layer '%s' adds the most; compile with a larger --tolerance, "
                    "calibrate on rows like those that the model was trained on, or use -d cpu",
                    state->options->tolerance, program->measured.deviation,
-                   state->calibration.is_whole ? "" : " on a sample alone",
+                   program->measured.deviation > state->options->tolerance
+                       ? ""
+                       : ", which leaves too little room for other rows",
                    state->calibration.graph->layers[culprit].name);
 }
 
@@ -330,6 +335,8 @@ static gm_status fail_on_tolerance(search *state) {
 static void flag_every_row(gm_program *program) {
     program->input.lossless = true;
     program->input.in_float32 = false;
+    if (program->input.gain[0] == 0)
+        program->input.gain[0] = 1;
     program->input.offset[0] += 0.001 / program->input.gain[0];
     program->measured.deviation = 0;
     program->measured.label_agreement = program->measured.redone_share = 1;

@@ -3,6 +3,7 @@
 
 import functools
 import gzip
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -311,6 +312,17 @@ def test_codes_for_missing_values_cost_only_their_own_rows(route, rng, case_of, 
     assert "column 4" in result.summary
 
 
+@on_each_device
+def test_a_dropped_column_may_hold_anything(route, rng, case_of, check):
+    b = Builder(rng)
+    weights = b.normal(6, 16) * np.c_[[0, 1, 1, 0, 1, 1]]
+    output = b.dense(b.op("Tanh", b.op("MatMul", "x", weights)), 16, 3)
+    calibration, rows = rng.normal(size=(2, CALIBRATION_ROWS, 6)).astype(np.float32)
+    calibration[:, 0] = 7
+    rows[:, [0, 3]] *= 10 ** rng.uniform(0, 30, (CALIBRATION_ROWS, 2))
+    check(case_of(b, output, calibration, rows), route)
+
+
 @on_emu
 def test_hundreds_of_layers(route, rng, case_of, check):
     b = Builder(rng, ("N", 16))
@@ -338,6 +350,17 @@ def test_a_compiled_answer_owes_nothing_to_other_rows_or_threads(
         assert len({file.read_bytes() for file in files}) == 1
     whole = run(files[0], case.rows, "-d", "emu").outputs
     np.testing.assert_array_equal(run(files[0], case.rows[5:8], "-d", "emu").outputs, whole[5:8])
+
+
+def test_a_format_with_no_room_for_other_rows_is_refused(rng, case_of, gatemill, save, tmp_path):
+    b = Builder(rng)
+    case = case_of(b, b.dense(b.dense("x", 6, 16, "Relu"), 16, 3))
+    options = ("--calibrate", save("calibration", case.calibration), "-o", tmp_path / "model.gm")
+    refusal = gatemill("compile", case.model, *options, "--tolerance", 1e-8, status=1).stderr
+    best = float(re.search(r"off by ([-+.e\d]+),", refusal)[1])
+    refusal = gatemill("compile", case.model, *options, "--tolerance", 1.15 * best, status=1).stderr
+    assert "too little room" in refusal
+    gatemill("compile", case.model, *options, "--tolerance", 2 * best)
 
 
 def test_a_tolerance_out_of_reach_fails_and_writes_nothing(rng, case_of, gatemill, save, tmp_path):
