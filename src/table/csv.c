@@ -270,7 +270,10 @@ static gm_status select_cells(const reader *file, const gm_table_request *reques
         return gm_select(&(gm_table_options){0}, GM_MIN(samples, layout->width), NULL, selection);
     }
     gm_names names = {gm_layout_find_name, layout};
-    return gm_select(&request->options, layout->width, &names, selection);
+    gm_table_options options = request->options;
+    if (!options.columns && gm_layout_has_index(layout))
+        options.columns = "2-";
+    return gm_select(&options, layout->width, &names, selection);
 }
 
 static gm_status read_part(gm_table *table) {

@@ -318,6 +318,32 @@ gm_status gm_layout_detect(gm_cursor text, const gm_table_request *request, gm_l
     return status;
 }
 
+bool gm_layout_has_index(const gm_layout *layout) {
+    gm_cursor first_row = layout->data;
+    if (layout->width < 2 || !find_record(layout, &first_row))
+        return false;
+    bool unnamed = false;
+    gm_cell cell;
+    for (gm_cursor cursor = layout->top;
+         find_record(layout, &cursor) && cursor.at < first_row.at;) {
+        size_t cells = 0, names = 0;
+        bool names_first = false;
+        for (; gm_next_cell(&cursor, &cell); cells++) {
+            names_first |= !cells && cell.length;
+            names += cells && cell.length;
+        }
+        if (names != layout->width - 1)
+            continue;
+        if (names_first)
+            return false;
+        unnamed = true;
+    }
+    double value = 0;
+    const char *mark = NULL;
+    gm_next_cell(&first_row, &cell);
+    return unnamed && (gm_cell_number(cell, &value, &mark) ? !mark : layout->first_column_is_text);
+}
+
 static size_t find_in_record(gm_cursor *cursor, gm_cell name, size_t width, bool ignore_case,
                              uint32_t *column) {
     size_t found = 0, cells = 0, filled = 0;

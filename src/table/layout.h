@@ -19,5 +19,9 @@ gm_status gm_layout_detect(gm_cursor text, const gm_table_request *request, gm_l
 // Skips one blank row or comment, if that is what the cursor is at.
 bool gm_layout_skip_filler(const gm_layout *layout, gm_cursor *cursor);
 
+// Whether the first column is the row index that pandas and R write: the only one that the header
+// does not name, with a whole number or text on top.
+bool gm_layout_has_index(const gm_layout *layout);
+
 // A gm_names.find for a layout whose text is still in memory.
 size_t gm_layout_find_name(const void *layout, const char *name, size_t length, uint32_t *column);
