@@ -76,7 +76,7 @@ static cli_status check_outputs(const option_list *all) {
         for (size_t other = 0; other < all->count; other++) {
             const cli_option *file = all->options[other];
             if (other != index && file->role != CLI_SETTING && file->value &&
-                is_same_file(output, file))
+                file->successor != output && is_same_file(output, file))
                 return CLI_FAIL(CLI_WRONG_USAGE, "%s: --%s would overwrite %s; name another file",
                                 output->value, output->name,
                                 file->role == CLI_INPUT ? "an input" : "another output");

@@ -24,7 +24,8 @@ typedef struct cli_option {
     const char *help;
     char letter;
     cli_role role;
-    const char *value; // as given, "" where it takes none, or NULL
+    const struct cli_option *successor; // of an input: the output that may replace its file
+    const char *value;                  // as given, "" where it takes none, or NULL
 } cli_option;
 
 typedef struct cli_command {

@@ -22,7 +22,7 @@ static cli_option output_option = {"output", "CENTROIDS",
 static cli_option init_option = {
     "init", "CENTROIDS",
     "start from this table, from random rows with \"random\", or by \"k-means++\"",
-    .role = CLI_INPUT};
+    .role = CLI_INPUT, .successor = &output_option};
 static cli_option seed_option = {
     .name = "seed", .argument = "S", .help = "scikit-learn's random_state (0)"};
 static cli_option restarts_option = {.name = "restarts",

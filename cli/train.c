@@ -19,7 +19,7 @@ static cli_option epochs_option = {.name = "epochs",
                                    .help =
                                        "passes over the rows (10, or enough for 2,000 updates)"};
 static cli_option init_option = {"init", "MODEL", "carry on from this model's weights",
-                                 .role = CLI_INPUT};
+                                 .role = CLI_INPUT, .successor = &output_option};
 static cli_option seed_option = {
     .name = "seed", .argument = "S", .help = "of the order of the rows (0)"};
 static cli_option no_shuffle_option = {.name = "no-shuffle",
@@ -61,46 +61,60 @@ static cli_status read_options(job *run) {
     return CLI_DONE;
 }
 
-static cli_status start_from_model(job *run) {
-    gm_model *model = NULL;
-    if (cli_classes_option.value)
-        return CLI_FAIL(CLI_WRONG_USAGE,
-                        "the model of --init has its classes; leave out --classes");
-    CLI_TRY(cli_check(gm_model_load(init_option.value, &model)));
-    gm_status status = gm_perceptron_from_model(model, &run->perceptron);
-    gm_model_free(model);
-    return cli_check_file(status, init_option.value);
-}
-
-static cli_status start_from_zero(job *run, const char *path) {
-    cli_list names;
-    CLI_TRY(cli_read_list(&cli_classes_option, &names));
-    gm_classes named = {names.count, (const char *const *)names.parts}, *found = NULL;
-    cli_status status = CLI_DONE;
-    if (!names.count && labels_option.value && strcmp(labels_option.value, "-") == 0)
-        status = CLI_FAIL(CLI_WRONG_USAGE, "labels from standard input need --classes");
-    else if (!names.count)
-        status =
-            cli_check(labels_option.value ? gm_labels_classes(labels_option.value, &run->reading,
-                                                              run->rows.count, &found)
-                                          : gm_table_classes(run->table, &found));
-    if (status == CLI_DONE)
-        status = cli_check_file(
-            gm_perceptron_create(run->rows.columns, found ? found : &named, &run->perceptron),
-            labels_option.value ? labels_option.value : path);
-    gm_classes_free(found);
-    free(names.parts);
-    return status;
-}
-
 static cli_status read_labels(job *run) {
     gm_classes classes = gm_perceptron_inspect(run->perceptron).classes;
-    run->labels = calloc(run->rows.count, sizeof *run->labels);
-    if (!run->labels)
-        return CLI_OUT_OF_MEMORY();
     return cli_check(labels_option.value ? gm_labels_read(labels_option.value, &run->reading,
                                                           &classes, run->rows.count, run->labels)
                                          : gm_table_labels(run->table, &classes, run->labels));
+}
+
+static bool has_classes(gm_perceptron *perceptron, const gm_classes *named) {
+    gm_classes own = gm_perceptron_inspect(perceptron).classes;
+    bool same = own.count == named->count;
+    for (size_t index = 0; same && index < own.count; index++)
+        same = !strcmp(named->names[index],
+                       own.names ? own.names[index] : cli_format("%zu", index).text);
+    return same;
+}
+
+static cli_status start_from_model(job *run, const gm_classes *named) {
+    gm_model *model = NULL;
+    CLI_TRY(cli_check(gm_model_load(init_option.value, &model)));
+    gm_status status = gm_perceptron_from_model(model, &run->perceptron);
+    gm_model_free(model);
+    CLI_TRY(cli_check_file(status, init_option.value));
+    if (named->count && !has_classes(run->perceptron, named))
+        return CLI_FAIL(CLI_WRONG_USAGE, "%s has other classes; leave out --classes",
+                        init_option.value);
+    return read_labels(run);
+}
+
+static cli_status start_from_zero(job *run, const gm_classes *named, const char *path) {
+    gm_classes *found = NULL;
+    if (!named->count)
+        CLI_TRY(cli_check(labels_option.value
+                              ? gm_labels_classes(labels_option.value, &run->reading,
+                                                  run->rows.count, &found, run->labels)
+                              : gm_table_classes(run->table, &found)));
+    gm_status status =
+        gm_perceptron_create(run->rows.columns, found ? found : named, &run->perceptron);
+    gm_classes_free(found);
+    CLI_TRY(cli_check_file(status, labels_option.value ? labels_option.value : path));
+    return named->count || !labels_option.value ? read_labels(run) : CLI_DONE;
+}
+
+// Makes the perceptron, and reads the labels.
+static cli_status start(job *run, const char *path) {
+    run->labels = calloc(run->rows.count, sizeof *run->labels);
+    if (!run->labels)
+        return CLI_OUT_OF_MEMORY();
+    cli_list names;
+    CLI_TRY(cli_read_list(&cli_classes_option, &names));
+    gm_classes named = {names.count, (const char *const *)names.parts};
+    cli_status status =
+        init_option.value ? start_from_model(run, &named) : start_from_zero(run, &named, path);
+    free(names.parts);
+    return status;
 }
 
 static void report(const job *run, const gm_train_report *figures) {
@@ -120,8 +134,7 @@ static cli_status perform(job *run, const char *path) {
     CLI_TRY(cli_check(gm_device_open(cli_device_option.value, &run->device)));
     CLI_TRY(cli_check(gm_table_read(path, &run->reading, &run->table)));
     run->rows = gm_table_rows(run->table);
-    CLI_TRY(init_option.value ? start_from_model(run) : start_from_zero(run, path));
-    CLI_TRY(read_labels(run));
+    CLI_TRY(start(run, path));
     gm_train_report figures;
     CLI_TRY(cli_check_file(gm_perceptron_train(run->perceptron, run->device, &run->rows,
                                                run->labels, &run->options, &figures),

@@ -123,8 +123,9 @@ typedef struct gm_classes {
 // Lists the classes that occur among a table's labels, or in a file of labels for `count` rows:
 // numbers in rising order, then other names. Release the result with gm_classes_free.
 GM_API gm_status gm_table_classes(const gm_table *table, gm_classes **classes);
+// Also fills in `labels`, unless that is NULL, so that a pipe need not be read twice.
 GM_API gm_status gm_labels_classes(const char *path, const gm_table_options *options, size_t count,
-                                   gm_classes **classes);
+                                   gm_classes **classes, int32_t *labels);
 GM_API void gm_classes_free(gm_classes *classes);
 
 // Gives the class of each row of a table that was read with a label_column.

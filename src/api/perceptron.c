@@ -21,6 +21,10 @@ static gm_status equip(gm_perceptron *made, const char *const *names) {
     for (size_t index = 0; names && index < made->classes; index++) {
         if (!names[index])
             return GM_FAIL(GM_ERROR_USAGE, "class %zu has no name", index);
+        for (size_t other = 0; other < index; other++)
+            if (!strcmp(names[index], names[other]))
+                return GM_FAIL(GM_ERROR_INPUT, "the class \"%.40s\" is named twice; name each once",
+                               names[index]);
         made->class_names[index] = strdup(names[index]);
         if (!made->class_names[index])
             return GM_OUT_OF_MEMORY();

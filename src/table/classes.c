@@ -12,16 +12,23 @@ enum {
     NUMBER_BYTES = 32,
 };
 
+typedef struct found_class {
+    gm_label_key key;
+    size_t first_row;
+    bool repeats;
+} found_class;
+
 // In order, each once.
 typedef struct class_set {
-    gm_label_key keys[MOST_CLASSES];
+    found_class found[MOST_CLASSES];
     size_t count;
 } class_set;
 
 static int compare(const gm_label_key *left, const gm_label_key *right) {
     if (isnan(left->number) != isnan(right->number))
         return isnan(left->number) ? 1 : -1;
-    return (isnan(left->number) ? gm_compare_label_text : gm_compare_label_numbers)(left, right);
+    bool are_words = isnan(left->number) && left->text && right->text;
+    return (are_words ? gm_compare_label_text : gm_compare_label_numbers)(left, right);
 }
 
 static gm_status add(class_set *set, gm_label_key label, size_t row) {
@@ -30,9 +37,11 @@ static gm_status add(class_set *set, gm_label_key label, size_t row) {
     size_t low = 0, high = set->count;
     while (low < high) {
         size_t middle = (low + high) / 2;
-        int order = compare(&label, &set->keys[middle]);
-        if (!order)
+        int order = compare(&label, &set->found[middle].key);
+        if (!order) {
+            set->found[middle].repeats = true;
             return GM_OK;
+        }
         *(order < 0 ? &high : &low) = middle + (order > 0);
     }
     if (set->count == MOST_CLASSES)
@@ -40,8 +49,26 @@ static gm_status add(class_set *set, gm_label_key label, size_t row) {
                        "it has more than %d different labels; check that they are classes, and the "
                        "right column",
                        MOST_CLASSES);
-    memmove(set->keys + low + 1, set->keys + low, (set->count++ - low) * sizeof label);
-    set->keys[low] = label;
+    memmove(set->found + low + 1, set->found + low, (set->count++ - low) * sizeof *set->found);
+    set->found[low] = (found_class){label, row, false};
+    return GM_OK;
+}
+
+// Among numbers, NaN or n/a stands for a missing label, and a word in one row alone is a slip.
+static gm_status check_words(const class_set *set) {
+    if (!set->count || isnan(set->found[0].key.number))
+        return GM_OK;
+    for (const found_class *one = set->found; one < set->found + set->count; one++) {
+        const gm_label_key *key = &one->key;
+        if (!key->text || isfinite(key->number))
+            continue;
+        gm_cell cell = {key->text, (uint32_t)strlen(key->text), false};
+        if (gm_cell_is_missing(cell) || !one->repeats)
+            return GM_FAIL(GM_ERROR_INPUT,
+                           "row %zu has the label \"%.40s\", where others are numbers; correct it, "
+                           "remove the row, or name the classes with --classes",
+                           one->first_row + 1, key->text);
+    }
     return GM_OK;
 }
 
@@ -62,7 +89,7 @@ static gm_status deliver(const class_set *set, gm_classes **classes) {
     char number[NUMBER_BYTES];
     size_t bytes = sizeof(gm_classes) + set->count * sizeof(char *);
     for (size_t index = 0; index < set->count; index++)
-        bytes += strlen(name_of(&set->keys[index], number)) + 1;
+        bytes += strlen(name_of(&set->found[index].key, number)) + 1;
     *classes = malloc(bytes);
     if (!*classes)
         return GM_OUT_OF_MEMORY();
@@ -70,7 +97,7 @@ static gm_status deliver(const class_set *set, gm_classes **classes) {
     char *text = (char *)(names + set->count);
     for (size_t index = 0; index < set->count; index++) {
         names[index] = text;
-        text = stpcpy(text, name_of(&set->keys[index], number)) + 1;
+        text = stpcpy(text, name_of(&set->found[index].key, number)) + 1;
     }
     **classes = (gm_classes){set->count, names};
     return GM_OK;
@@ -90,6 +117,8 @@ static gm_status list(const gm_store *store, bool is_text, size_t skipped, size_
         if (row >= skipped)
             status = add(set, label, row - skipped);
     }
+    if (status == GM_OK)
+        status = check_words(set);
     if (status == GM_OK)
         status = deliver(set, classes);
     free(set);
@@ -144,16 +173,23 @@ static gm_status list_file(const gm_table *table, const gm_table_options *option
 }
 
 gm_status gm_labels_classes(const char *path, const gm_table_options *options, size_t count,
-                            gm_classes **classes) {
+                            gm_classes **classes, int32_t *labels) {
     static const gm_table_options defaults;
     if (!classes)
         return GM_FAIL(GM_ERROR_USAGE, "the classes need a place to go");
     gm_table *table = NULL;
+    gm_classes *found = NULL;
     GM_TRY(gm_table_load(path, &(gm_table_request){.is_label_file = true}, &table));
-    gm_status status = list_file(table, options ? options : &defaults, count, classes);
+    gm_status status = list_file(table, options ? options : &defaults, count, &found);
     if (status != GM_OK)
         gm_prefix_error("%s", table->name);
+    else if (labels)
+        status = gm_label_file_match(table, options, found, count, labels);
     gm_table_free(table);
+    if (status == GM_OK)
+        *classes = found;
+    else
+        gm_classes_free(found);
     return status;
 }
 

@@ -154,20 +154,24 @@ static gm_status match_file(const matcher *known, const gm_table *table,
     return match_one_hot(table, is_turned, skipped, count, labels);
 }
 
-gm_status gm_labels_read(const char *path, const gm_table_options *options,
-                         const gm_classes *classes, size_t count, int32_t *labels) {
+gm_status gm_label_file_match(const gm_table *table, const gm_table_options *options,
+                              const gm_classes *classes, size_t count, int32_t *labels) {
     const gm_table_options defaults = {0};
     matcher known;
-    gm_table *table = NULL;
     GM_TRY(create_matcher(classes, labels, &known));
-    gm_status status = gm_table_load(path, &(gm_table_request){.is_label_file = true}, &table);
-    if (status == GM_OK) {
-        status = match_file(&known, table, options ? options : &defaults, count, labels);
-        if (status != GM_OK)
-            gm_prefix_error("%s", table->name);
-    }
-    gm_table_free(table);
+    gm_status status = match_file(&known, table, options ? options : &defaults, count, labels);
+    if (status != GM_OK)
+        gm_prefix_error("%s", table->name);
     free(known.by_text);
+    return status;
+}
+
+gm_status gm_labels_read(const char *path, const gm_table_options *options,
+                         const gm_classes *classes, size_t count, int32_t *labels) {
+    gm_table *table = NULL;
+    GM_TRY(gm_table_load(path, &(gm_table_request){.is_label_file = true}, &table));
+    gm_status status = gm_label_file_match(table, options, classes, count, labels);
+    gm_table_free(table);
     return status;
 }
 

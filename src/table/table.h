@@ -33,6 +33,9 @@ gm_status gm_table_load(const char *path, const gm_table_request *request, gm_ta
 // The same from a source, which it closes. Messages name no file.
 gm_status gm_table_load_source(gm_source *source, const gm_table_request *request,
                                gm_table **table);
+// gm_labels_read, for a label file that is loaded.
+gm_status gm_label_file_match(const gm_table *table, const gm_table_options *options,
+                              const gm_classes *classes, size_t count, int32_t *labels);
 // A reader calls this once no rows are left.
 void gm_table_finish(gm_table *table);
 

@@ -174,6 +174,39 @@ def test_init_carries_on(train, rng, device, scaling):
     assert np.abs(values[0] - values[1]).max() < 1e-4 < 0.01 < np.abs(values[0] - values[2]).max()
 
 
+def test_init_in_place_with_the_same_classes(train, gatemill, tmp_path):
+    options = [OR_ROWS, OR_LABELS, "--no-shuffle", "--classes", "1,0", "--epochs", 3]
+    model, _ = train(*options)
+    apart, _ = train(*options, "--init", model, name="apart.onnx")
+    assert model.read_bytes() != apart.read_bytes()
+    train(*options, "--init", model)
+    assert model.read_bytes() == apart.read_bytes()
+    files = [tmp_path / "rows.npy", "--labels", tmp_path / "labels.npy", "-o", apart]
+    for option, value, words in ("--classes", "0,1", "other classes"), ("--report", model, "input"):
+        assert words in gatemill("train", *files, "--init", model, option, value, status=2).stderr
+
+
+@pytest.mark.parametrize("odd", ["NaN NaN", "n/a n/a", "#DIV/0! 1", "inf 1", "1x 1"])
+def test_a_missing_number_is_no_class(gatemill, save, tmp_path, odd):
+    files = [save("rows", OR_ROWS), "--labels", "-", "-o", tmp_path / "model.onnx"]
+    refusal = gatemill("train", *files, input="\n".join(f"0 1 {odd}".split()), status=1).stderr
+    assert f'row 3 has the label "{odd.split()[0]}"' in refusal
+
+
+@pytest.mark.parametrize("labels", ["- + + +", "0 more more more"])
+def test_words_that_are_classes(gatemill, save, tmp_path, labels):
+    files = [save("rows", OR_ROWS), "--labels", "-", "-o", tmp_path / "model.onnx"]
+    gatemill("train", *files, input="\n".join(labels.split()))
+    assert list(onnx_runtime(files[-1], OR_ROWS)[0]) == labels.split()
+
+
+@pytest.mark.parametrize("pipe", ["-", "/dev/stdin"])
+def test_labels_come_through_a_pipe(gatemill, save, tmp_path, pipe):
+    files = [save("rows", OR_ROWS), "--labels", pipe, "-o", tmp_path / "model.onnx"]
+    gatemill("train", *files, input="answer\nno\nyes\nyes\nyes\n")
+    assert list(onnx_runtime(files[-1], OR_ROWS)[0]) == ["no", "yes", "yes", "yes"]
+
+
 @pytest.mark.parametrize("device", ["cpu", "emu"], indirect=True)
 def test_far_and_constant_features_are_standardised(train, rng, device):
     rows, labels = blobs(rng, 200, 3, 2)
@@ -208,8 +241,9 @@ def test_weights_that_outgrow_their_format_start_again(train):
         (OR_ROWS, np.ones(4), [], "1 class"),
         (OR_ROWS, OR_LABELS[:3], [], "3 labels for 4 rows"),
         (OR_ROWS, np.array([0, 1, np.nan, 1]), [], "row 3"),
-        (OR_ROWS + [[0], [np.inf], [0], [0]], OR_LABELS, [], "row 2"),
+        (OR_ROWS + np.c_[[0, np.inf, 0, 0]], OR_LABELS, [], "row 2"),
         (OR_ROWS, OR_LABELS, ["--classes", "0,2"], "none of the model's classes"),
+        (OR_ROWS, OR_LABELS, ["--classes", "0,1,1"], "named twice"),
         (OR_ROWS * 1e8, OR_LABELS, ["-d", "emu", "--no-standardise"], "standardise"),
         (np.zeros((5000, 1)), np.arange(5000), [], "more than 4096 different labels"),
     ],
