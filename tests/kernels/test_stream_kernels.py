@@ -156,3 +156,13 @@ def test_a_project_holds_the_kernel_and_no_engine(options, top, gatemill, tmp_pa
     files = sorted((tmp_path / "project/rtl").iterdir())
     assert "gm_engine.sv" not in [path.name for path in files]
     execute("verilator", "--lint-only", "--top-module", top, *files)
+
+
+def test_what_a_kernel_displays_stays_out_of_its_results(gatemill, sim, tmp_path):
+    source = (LOOPBACK / "loopback.v").read_text()
+    (tmp_path / "talker.v").write_text(
+        source.replace("endmodule", 'initial $display("hi"); endmodule')
+    )
+    (tmp_path / "in.txt").write_text("abc")
+    process = gatemill("stream", tmp_path / "in.txt", "-d", sim(tmp_path / "talker.v"), "--quiet")
+    assert (process.stdout, process.stderr) == ("abc", "hi\n")
