@@ -72,10 +72,11 @@ def imports(folder: Path) -> int:
     return table.missed
 
 
-def compare(table: Table, name: str, calls: dict[str, Callable[[], object]], least: float) -> None:
-    """The first call is ours."""
+def compare(table: Table, name: str, calls: dict[str, Callable[[], object]], least: float) -> float:
+    """The first call is ours. Returns its speed-up."""
     ms = [1e3 * seconds for seconds in harness.time_side_by_side(calls, 2).values()]
     table.add(name, ms, min(ms[1:]) / ms[0], Target(least))
+    return min(ms[1:]) / ms[0]
 
 
 def estimators(_folder: Path) -> int:
@@ -111,10 +112,13 @@ def estimators(_folder: Path) -> int:
 
 def batches(folder: Path) -> int:
     table = Table("gatemill.load, median ms", ["cpu", "ONNX Runtime"], "speed-up")
-    for case in networks.MAIN_CASES[:3]:
+    ratios = []
+    for case in networks.MAIN_CASES[:6]:
         path, rows = model_file(case, folder), networks.make_rows(case)[0]
         ours = functools.partial(gatemill.load(path, device="cpu"), rows)
-        compare(table, case.name, {"cpu": ours, "peer": networks.onnx_runtime(path, rows)}, 2)
+        peer = networks.onnx_runtime(path, rows)
+        ratios.append(compare(table, case.name, {"cpu": ours, "peer": peer}, 1))
+    table.add("geometric mean", [], statistics.geometric_mean(ratios), Target(2))
     return table.missed
 
 

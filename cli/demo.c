@@ -16,13 +16,13 @@
 #define LABEL_AGREEMENT 0.999
 
 #define EMBED(symbol, file)                                                                        \
-    __asm__(".pushsection .rodata\n" #symbol ": .incbin \"" file "\"\n" #symbol "_end:\n"          \
-            ".popsection");                                                                        \
-    extern const char symbol[] __attribute__((visibility("hidden"))),                              \
-        symbol##_end[] __attribute__((visibility("hidden")))
+    __asm__(".pushsection .rodata\n" symbol ": .incbin \"" file "\"\n" symbol "_end:\n."           \
+                                                                              "popsection")
 
-EMBED(demo_network, "fashion.onnx");
-EMBED(demo_centroids, "centroids.npy");
+EMBED("demo_network", "fashion.onnx");
+EMBED("demo_centroids", "centroids.npy");
+__attribute__((visibility("hidden"))) extern const char demo_network[], demo_network_end[],
+    demo_centroids[], demo_centroids_end[];
 
 enum {
     MAX_DEVICES = 64

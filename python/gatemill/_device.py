@@ -102,6 +102,12 @@ class Device:
     """
 
     __module__ = "gatemill"
+    uri: str
+    _own: bool
+    _is_closed: bool
+    _handle: OpenDevice | None
+    _streams: weakref.WeakSet[Stream]
+    _stream: Stream | None
 
     def __init__(self, uri: str | None = None, *, own: bool = False) -> None:
         self.__setstate__({"uri": _full_uri(uri), "own": own})
@@ -211,12 +217,8 @@ class Device:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # Not opened yet: it may only be passing through a machine that has no such device.
-        self.uri: str = state["uri"]
-        self._own: bool = state["own"]
-        self._is_closed = False
-        self._handle: OpenDevice | None = None
-        self._streams: weakref.WeakSet[Stream] = weakref.WeakSet()
-        self._stream: Stream | None = None
+        self.uri, self._own, self._is_closed = state["uri"], state["own"], False
+        self._handle, self._streams, self._stream = None, weakref.WeakSet(), None
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Device) and self.__getstate__() == other.__getstate__()

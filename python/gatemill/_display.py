@@ -19,7 +19,7 @@ def cell(value: object) -> str:
 
 
 def _escaped(value: object) -> str:
-    import html
+    import html  # here, as it is slow to import
 
     # Jupyter would typeset what lies between two dollars.
     return html.escape(cell(value)).replace("$", "<span>$</span>")
@@ -75,7 +75,7 @@ class Plot(str):
 
 def plot(draw: Callable[[Path], None], path: Path | None) -> Plot:
     """Has the library draw into `path`, or into a file that is not kept."""
-    import tempfile
+    import tempfile  # here, as it is slow to import
 
     with tempfile.TemporaryDirectory() as folder:
         target = os.path.join(folder, "plot.svg") if path is None else path

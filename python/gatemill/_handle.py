@@ -15,8 +15,10 @@ from ._errors import UsageError
 
 T = TypeVar("T")
 
-# In multiplications: the processor does so many in a moment, even on a small ARM board.
-BRIEF_WORK = 2_000_000_000
+# In multiplications: what this kind of processor does in a fraction of a second. Less is not worth
+# a thread, which on a busy machine may first share a core with one of the library's.
+BRIEF_WORK = {"x86_64": 20, "aarch64": 4}.get(os.uname().machine, 1) * 10**9
+BRIEF_BYTES = BRIEF_WORK // 200  # of a table
 _STOP_SECONDS = 1.0
 
 

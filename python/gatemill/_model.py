@@ -114,7 +114,7 @@ class Model:
         return np.empty(rows, LABEL_TYPE)
 
     def _run_on_workers(self, data: Any, values: bool) -> Any:
-        from ._dask import map_rows  # noqa: PLC0415 (needs Dask)
+        from ._dask import map_rows
 
         method = functools.partial(Model._run, self, values=values)
         return map_rows(method, data, self._room(0, values), self._source.feature_names)

@@ -12,7 +12,7 @@ import numpy as np
 
 from ._device import Device, share
 from ._errors import STOPPED, InputError
-from ._handle import BRIEF_WORK, Handle, interruptibly
+from ._handle import BRIEF_BYTES, BRIEF_WORK, Handle, interruptibly
 from ._library import Path, gm, positive, text
 from ._report import Report, of_run
 from ._rows import TYPES, Array, address, as_rows, doubles, view
@@ -78,7 +78,7 @@ class Points:
         arguments, parents = (self.device, view(rows), options), (self.device, rows, weights)
         self._handle = interruptibly(
             lambda: Handle(gm.points_create, gm.points_free, *arguments, parents=parents),
-            is_brief=rows.size <= BRIEF_WORK // 16,
+            is_brief=rows.size <= BRIEF_BYTES,
         )
 
     def _observed(

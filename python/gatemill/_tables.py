@@ -4,6 +4,8 @@
 from __future__ import annotations
 
 import ctypes
+import functools
+import os
 import sys
 from collections.abc import Iterator, Sequence
 from typing import Any, Union, overload
@@ -11,7 +13,7 @@ from typing import Any, Union, overload
 import numpy as np
 
 from ._errors import UsageError
-from ._handle import Handle, interruptibly
+from ._handle import BRIEF_BYTES, Handle, interruptibly
 from ._library import Path, count, gm, text
 from ._rows import TYPES, Array, Memory, address, as_rows, named_classes, view
 from ._structs import gm_classes, gm_table_options, plain
@@ -51,7 +53,9 @@ def _open(
         variable=text(variable),
         part_rows=count("part_rows", part_rows, most=sys.maxsize),
     )
-    return interruptibly(lambda: Handle(gm.table_read, gm.table_free, text(path), options))
+    is_brief = os.path.isfile(path) and os.path.getsize(path) <= BRIEF_BYTES
+    read = functools.partial(Handle, gm.table_read, gm.table_free, text(path), options)
+    return interruptibly(read, is_brief=is_brief)
 
 
 def _rows(table: Handle, offset: Any, scale: Any) -> Array:
@@ -116,5 +120,6 @@ def read_parts(
 
 def write_table(path: Path, rows: Any) -> None:
     """Writes .npy, or else CSV with no header whose numbers read back exactly."""
-    given = view(as_rows(rows))
-    interruptibly(lambda: gm.rows_write(text(path), given, np.ndim(rows) == 1))
+    matrix = as_rows(rows)
+    write = functools.partial(gm.rows_write, text(path), view(matrix), np.ndim(rows) == 1)
+    interruptibly(write, is_brief=matrix.nbytes <= BRIEF_BYTES)

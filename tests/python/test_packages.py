@@ -68,6 +68,8 @@ def pip(home):
             *(home / "venv/bin/pip", verb, *settings, *words),
             cwd=cwd,
             PIP_CONSTRAINT=str(ROOT / "requirements/versions.txt"),
+            CC="cc",
+            CXX="c++",
             CMAKE_C_COMPILER_LAUNCHER="ccache",
             CMAKE_CXX_COMPILER_LAUNCHER="ccache",
             CCACHE_BASEDIR=str(home),
