@@ -30,7 +30,9 @@ from ._structs import (
 )
 
 _MOST_CURVE = 100_000  # iterations whose inertia is kept
-_USUAL_ITERATIONS = 30
+_USUAL_ITERATIONS = 100  # at most
+_USUAL_TRIALS = 8
+_WORK_A_ROW = 100  # in multiplications: what a pass costs besides the distances
 
 
 class Fit(NamedTuple):
@@ -85,10 +87,12 @@ class Points:
         self,
         work: Callable[[], None],
         options: gm_kmeans_options,
+        k: int,
         passes: int,
         watch: Callable[[gm_kmeans_progress], None] | None = None,
     ) -> None:
-        if not watch and self.count * self.columns * passes <= self.device.brief_work:
+        size = self.count * (self.columns * k + _WORK_A_ROW) * passes
+        if not watch and size <= self.device.brief_work:
             return work()
         stopped = threading.Event()
 
@@ -106,7 +110,8 @@ class Points:
         self._observed(
             lambda: gm.kmeans_start(self._handle, k, options, address(centroids), address(rows)),
             options,
-            k * 8,
+            options.trials or _USUAL_TRIALS,
+            k,
         )
         return centroids, rows
 
@@ -120,9 +125,9 @@ class Points:
         curve = np.empty(min(options.max_iterations, _MOST_CURVE))
         result = gm_kmeans_result(address(centroids), address(labels), address(curve), len(curve))
         result.arrays = centroids, labels, curve  # the call may outlast this one, after Ctrl-C
-        passes = k * _USUAL_ITERATIONS * max(options.restarts, 1)
+        passes = min(options.max_iterations, _USUAL_ITERATIONS) * max(options.restarts, 1)
         self._observed(
-            lambda: gm.kmeans_fit(self._handle, k, options, result), options, passes, watch
+            lambda: gm.kmeans_fit(self._handle, k, options, result), options, k, passes, watch
         )
         report = Report(
             self._report(),

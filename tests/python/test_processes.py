@@ -112,6 +112,13 @@ def test_ctrl_c_stops_a_run(rng):
     assert net(centroids[:9]).tolist() == list(range(9))
 
 
+def test_ctrl_c_stops_a_run_on_the_simulator(sim, rng):
+    centroids = rng.normal(size=(8, 8))
+    net = gm.load(centroids, calibrate=3 * rng.normal(size=(1000, 8)), device=sim)
+    assert_stops(lambda: net(np.zeros((100_000_000, 8), np.uint8)))
+    assert net(centroids).tolist() == list(range(8))
+
+
 def test_ctrl_c_stops_a_fit(device, blobs):
     rows, labels = blobs
     km = gm.KMeans(5, n_init=10**8, device=device)
