@@ -6,11 +6,13 @@
 #include "base/memory.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <string.h>
 
 enum {
     DESCRIPTOR_UNIT = 64,
+    DESCRIPTOR_BYTES = 4096, // at most, as each has one page
+    RING_DESCRIPTORS = 2048,
+    FIRST_DESCRIPTOR = RING_DESCRIPTORS - 2, // wherever earlier programs left the ring
     MOST_REGISTER_CYCLES = 1000,
 };
 static const double CALL_SECONDS = 5e-6; // beside the latency
@@ -19,13 +21,15 @@ static const double TIMEOUT_SECONDS = 10;
 typedef struct call {
     uint8_t *data; // NULL between calls
     size_t bytes, done;
+    size_t gaps;                      // of those done: what a tlast left empty of its descriptor
+    size_t first_part;                // up to the ring's end, where the driver splits the call
     uint64_t first_cycle, last_cycle; // the last is the timeout's, until all has moved
 } call;
 
 typedef struct xdma {
     gm_sim_driver driver;
     call calls[GM_SIM_WRITER + 1];
-    bool last_ends_read;
+    size_t descriptors_used[GM_SIM_WRITER + 1];
 } xdma;
 
 static bool wants_to_move(const call *current, uint64_t cycle) {
@@ -34,6 +38,13 @@ static bool wants_to_move(const call *current, uint64_t cycle) {
 
 static uint64_t delay(const gm_sim_driver *driver, bool is_latency) {
     return is_latency ? driver->latency_cycles : gm_sim_driver_cycles(driver, CALL_SECONDS);
+}
+
+static void close_descriptor(call *up) {
+    size_t rest = -(uintptr_t)(up->data + up->done) % DESCRIPTOR_BYTES;
+    rest = GM_MIN(rest, up->bytes - up->done);
+    up->done += rest;
+    up->gaps += rest;
 }
 
 static void step(gm_sim_driver *driver) {
@@ -55,8 +66,8 @@ static void step(gm_sim_driver *driver) {
     if (pins->up_ready) {
         memcpy(up->data + up->done, pins->up_data, GM_FIFO_WORD_BYTES);
         up->done += GM_FIFO_WORD_BYTES;
-        if (pins->up_last && model->last_ends_read)
-            up->bytes = up->done;
+        if (pins->up_last)
+            close_descriptor(up);
         if (up->done == up->bytes)
             up->last_cycle = driver->cycle + delay(driver, true);
     }
@@ -74,13 +85,13 @@ static bool is_ready(const gm_sim_driver *driver, int file) {
 }
 
 static int model_open(gm_system *system, const char *path, int flags) {
+    (void)flags;
     xdma *model = (xdma *)system;
     int file = gm_sim_driver_find(&model->driver, path);
     if (file == GM_SIM_READER) {
         if (model->driver.is_open[file])
             return gm_sim_fail(EBUSY);
         model->driver.is_open[file] = true;
-        model->last_ends_read = flags & O_TRUNC;
     }
     return file;
 }
@@ -93,18 +104,35 @@ static void model_close(gm_system *system, int file) {
         model->calls[file] = (call){0};
 }
 
+// Takes a call's descriptors, and returns the bytes of those before the ring's end.
+static size_t take_descriptors(size_t *used, const void *data, size_t bytes) {
+    size_t offset = (uintptr_t)data % DESCRIPTOR_BYTES;
+    size_t left = RING_DESCRIPTORS - (FIRST_DESCRIPTOR + *used) % RING_DESCRIPTORS;
+    *used += gm_round_up(offset + bytes, DESCRIPTOR_BYTES) / DESCRIPTOR_BYTES;
+    return GM_MIN(bytes, left * DESCRIPTOR_BYTES - offset);
+}
+
+// An abort in a later part gives the first part's count and no error, and loses what came since.
+static ssize_t outcome(const call *ended) {
+    if (ended->done == ended->bytes)
+        return (ssize_t)(ended->done - ended->gaps);
+    return ended->done >= ended->first_part ? (ssize_t)ended->first_part : gm_sim_fail(ETIMEDOUT);
+}
+
 static ssize_t transfer(xdma *model, int file, void *data, size_t bytes) {
     const gm_sim_driver *driver = &model->driver;
     call *current = &model->calls[file];
     if (!bytes)
         return gm_sim_fail(EINVAL);
     if (!current->data)
-        *current = (call){data, bytes, 0, driver->cycle + delay(driver, file == GM_SIM_WRITER),
-                          driver->cycle + gm_sim_driver_cycles(driver, TIMEOUT_SECONDS)};
+        *current =
+            (call){data, bytes,
+                   .first_part = take_descriptors(&model->descriptors_used[file], data, bytes),
+                   .first_cycle = driver->cycle + delay(driver, file == GM_SIM_WRITER),
+                   .last_cycle = driver->cycle + gm_sim_driver_cycles(driver, TIMEOUT_SECONDS)};
     if (!is_ready(driver, file))
         return gm_sim_fail(EAGAIN);
-    ssize_t result =
-        current->done == current->bytes ? (ssize_t)current->done : gm_sim_fail(ETIMEDOUT);
+    ssize_t result = outcome(current);
     *current = (call){0};
     return result;
 }

@@ -61,7 +61,7 @@ struct gm_duplex_device {
     size_t read_unit;       // a read's size and address are multiples of this
     size_t even_read_bytes; // where not 0, the size of each read of a reply but the first
     bool needs_flush;       // a write of no bytes
-    bool loses_data;        // when a call is cut short, so that it cannot be taken up again
+    bool loses_data;        // a short call is an aborted one, and cannot be taken up again
     bool takes_any_design;  // with no shell of ours in it
     bool has_no_reset;      // so its files stay open, as closing them would end the other side
     const char *check;      // what to look at when it does not answer

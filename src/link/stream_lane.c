@@ -55,8 +55,10 @@ static int send_parts(gm_lane *lane, gm_exchange *job) {
             return errno;
         lane->calls++;
         consume(unsent, (size_t)count);
-        if (!count || (unsent->iov_len && lane->device->loses_data))
+        if (!count)
             return EIO;
+        if (unsent->iov_len && lane->device->loses_data)
+            return ETIMEDOUT;
     }
     if (job->flushes && lane->device->needs_flush &&
         system->write(system, lane->file->number, lane->staging, 0) < 0)
@@ -83,6 +85,8 @@ static int receive_reply(gm_lane *lane, gm_exchange *job) {
             *job->reply_bytes = (size_t)count;
             break;
         }
+        if ((size_t)count < bytes && device->loses_data)
+            return ETIMEDOUT;
         consume(&job->reply, (size_t)count);
     }
     return 0;

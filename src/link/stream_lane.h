@@ -12,7 +12,7 @@
 
 // Smaller parts are copied together. XDMA moves a third of this in the time that a call costs.
 #define GM_STAGING_BYTES ((size_t)256 << 10)
-// XDMA splits a call that touches over 2,048 pages, and hides a later part's abort behind a count.
+// XDMA pins all of a call's pages at once, and has descriptors for 2,048.
 #define GM_MOST_CALL_BYTES ((size_t)2047 * GM_STREAM_PAGE_BYTES)
 
 typedef struct gm_lane {

@@ -34,7 +34,7 @@ static gm_status identify(gm_duplex_device *device) {
     return GM_OK;
 }
 
-// The marker has tlast, so it is the end of some read. One page is one descriptor, and has no gaps.
+// The marker's tlast closes a descriptor. One page is one descriptor, so that ends some read.
 static gm_status discard_until_marker(gm_duplex *stream, uint32_t nonce, double timeout) {
     _Alignas(GM_STREAM_PAGE_BYTES) uint8_t stale[GM_STREAM_PAGE_BYTES];
     const uint32_t marker[] = {nonce, ~nonce};
@@ -52,8 +52,8 @@ static gm_status discard_until_marker(gm_duplex *stream, uint32_t nonce, double 
 
 static gm_status connect_card(gm_duplex_device *device, gm_duplex *stream, double timeout) {
     gm_system *system = device->system;
-    // Only C2H is exclusive, so it goes first. O_TRUNC lets tlast end a read.
-    GM_TRY(gm_duplex_open_file(system, &device->reader, O_RDONLY | O_TRUNC));
+    // Only C2H is exclusive, so it goes first. O_TRUNC would cost an interrupt for each page.
+    GM_TRY(gm_duplex_open_file(system, &device->reader, O_RDONLY));
     GM_TRY(gm_duplex_open_file(system, &device->writer, O_WRONLY));
     if (gm_duplex_open_file(system, &device->registers, O_RDWR) != GM_OK) {
         gm_prefix_error("the card's AXI-Lite registers");

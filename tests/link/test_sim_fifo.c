@@ -233,6 +233,23 @@ static void a_long_timeout_is_not_simulated_to_its_end(void **state) {
     gm_duplex_close(stream);
 }
 
+// The read spans the end of the driver's ring, so its abort looks like a short read. Reading on
+// would fill the reply with later bytes.
+static void a_short_xdma_read_is_a_failure(void **state) {
+    is_xdma = true;
+    make_card(state);
+    gm_duplex *stream = must_open_stream();
+    _Alignas(GM_STREAM_PAGE_BYTES) uint8_t reply[2 * GM_STREAM_PAGE_BYTES];
+    uint8_t *packet = make_loopback(sizeof reply);
+    assert_fails(exchange(stream, packet, sizeof reply - 1024, reply, sizeof reply, PATIENCE),
+                 GM_ERROR_TIMEOUT, "c2h_0: the driver gave up");
+    assert_ok(gm_duplex_reset(stream, PATIENCE));
+    assert_loops_back(stream, sizeof reply);
+    free(packet);
+    gm_duplex_close(stream);
+    is_xdma = false;
+}
+
 static void a_failed_call_is_reported_and_the_device_goes_on(void **state) {
     (void)state;
     gm_device device;
@@ -326,6 +343,7 @@ int main(void) {
     const struct CMUnitTest once[] = {
         CARD_TEST(only_careless_calls_meet_xillybus_timers),
         CARD_TEST(a_long_timeout_is_not_simulated_to_its_end),
+        cmocka_unit_test_teardown(a_short_xdma_read_is_a_failure, remove_card),
         cmocka_unit_test(bad_names_are_refused),
         cmocka_unit_test(the_options_choose_a_shell_and_stalls),
     };
