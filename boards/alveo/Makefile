@@ -2,8 +2,8 @@
 PLATFORM ?= @PLATFORM@
 VIVADO ?= vivado
 VPP ?= v++
-# Newer releases of XRT call this xrt-smi.
-XBUTIL ?= xbutil
+# Newer releases of XRT have only xrt-smi.
+XBUTIL ?= $(if $(shell command -v xrt-smi),xrt-smi,xbutil)
 
 .PHONY: all load clean
 .DELETE_ON_ERROR:

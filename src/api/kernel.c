@@ -339,7 +339,7 @@ static gm_status wait_locked(gm_compute_unit *kernel, double timeout) {
         return GM_FAIL(GM_ERROR_TIMEOUT, "%s did not end within %g seconds; wait again, or %s",
                        kernel->info.unit, timeout,
                        card->is_simulated ? "close the kernel, which resets it"
-                                          : "run `xbutil reset` if it hangs");
+                                          : "run " GM_XRT_TOOL("reset") " if it hangs");
     end_call(kernel);
     if (state != GM_XRT_COMPLETED)
         return refused(kernel, "finish the call");

@@ -50,8 +50,9 @@ typedef struct xrt_link {
 } xrt_link;
 
 static gm_status refused(const xrt_link *card, const char *action) {
-    return GM_FAIL(GM_ERROR_DEVICE, "XRT could not %s (%s); check the card with `xbutil examine`",
-                   action, card->xrt.why(card->device));
+    return GM_FAIL(GM_ERROR_DEVICE,
+                   "XRT could not %s (%s); check the card with " GM_XRT_TOOL("examine"), action,
+                   card->xrt.why(card->device));
 }
 
 static void *object_of(const gm_buffer *buffer) {
@@ -172,7 +173,7 @@ static gm_status finish(gm_link *link, const gm_transfer *transfer, double timeo
 }
 
 static gm_status stuck(void) {
-    return GM_FAIL(GM_ERROR_TIMEOUT, "the card has stopped answering; run `xbutil reset`");
+    return GM_FAIL(GM_ERROR_TIMEOUT, "the card has stopped answering; run " GM_XRT_TOOL("reset"));
 }
 
 // A job cannot be called back: it ends by itself or by its watchdog.

@@ -13,6 +13,9 @@ enum {
     GM_XRT_TIMEOUT = 8,
 };
 
+// For messages. Newer releases have only the first name, and older ones only the second.
+#define GM_XRT_TOOL(verb) "`xrt-smi " verb "` or `xbutil " verb "`"
+
 // The kernel's arguments, in order.
 enum {
     GM_XRT_JOB,

@@ -12,6 +12,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <string.h>
+#include <unistd.h>
 
 #define MOST_XCLBIN_BYTES ((size_t)1 << 30)
 #define MOST_CARDS 64U
@@ -134,7 +135,10 @@ static void *adopt(void *device, void *memory, size_t size, uint64_t flags, uint
 
 static gm_status load_file(const char *root, const char *name, void **handle) {
     char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/lib/lib%s.so.2", root, name);
+    // Newer releases use the distribution's name for the folder.
+    snprintf(path, sizeof path, "%s/lib64/lib%s.so.2", root, name);
+    if (access(path, F_OK) != 0)
+        snprintf(path, sizeof path, "%s/lib/lib%s.so.2", root, name);
     *handle = dlopen(path, RTLD_NOW | RTLD_GLOBAL);
     if (!*handle)
         return GM_FAIL(GM_ERROR_DEVICE,
@@ -175,7 +179,8 @@ static gm_status load_library(void) {
     // XRT's Python binding uses this one. It is declared in no header, and so has a C++ name.
     if (find_call(core, "xrtRunSetArgV", &library.calls.set_scalar) != GM_OK)
         GM_TRY(find_call(core, "_Z13xrtRunSetArgVPviPKvm", &library.calls.set_scalar));
-    return find_call(driver, "xclProbe", &library.count_cards);
+    // The C API cannot count cards, and xclProbe is hidden in releases from 2024 on.
+    return find_call(core, "_ZN3xrt6system17enumerate_devicesEv", &library.count_cards);
 }
 
 // These two are called with the lock.
@@ -188,7 +193,7 @@ static gm_status find_cards(unsigned *count) {
     *count = GM_MIN(found, MOST_CARDS);
     return found ? GM_OK
                  : GM_FAIL(GM_ERROR_DEVICE,
-                           "XRT finds no card; check the xocl driver with `xbutil examine`");
+                           "XRT finds no card; check the xocl driver with " GM_XRT_TOOL("examine"));
 }
 
 static gm_status claim_card(unsigned card, void **device) {
@@ -202,10 +207,11 @@ static gm_status claim_card(unsigned card, void **device) {
                        "this program has card %u open already; share that device between sessions",
                        card);
     *device = library.open_cards[card] = library.open_device(card);
-    return *device ? GM_OK
-                   : GM_FAIL(GM_ERROR_DEVICE,
-                             "XRT could not open card %u (%s); check it with `xbutil examine`",
-                             card, why(NULL));
+    return *device
+               ? GM_OK
+               : GM_FAIL(GM_ERROR_DEVICE,
+                         "XRT could not open card %u (%s); check it with " GM_XRT_TOOL("examine"),
+                         card, why(NULL));
 }
 
 static gm_status load_design(unsigned index, const gm_bytes *file, const gm_xclbin *xclbin,

@@ -165,6 +165,11 @@ def test_a_missing_library_or_card_is_explained(rig, variables, words):
     assert words in finish(rig.start(rig.build / "gatemill", "devices", **variables))
 
 
+def test_the_libraries_may_be_in_lib64(rig):
+    (rig.folder / "lib").rename(rig.folder / "lib64")
+    assert "xrt:FILE.xclbin?card=0" in finish(rig.start(rig.build / "gatemill", "devices"))
+
+
 def test_a_card_is_listed(rig):
     assert "xrt:FILE.xclbin?card=0" in finish(rig.start(rig.build / "gatemill", "devices"))
 

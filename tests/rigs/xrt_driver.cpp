@@ -253,6 +253,11 @@ int await(void * /*device*/, int milliseconds) {
     return 1;
 }
 
+// All cards, and those that are ready.
+std::pair<unsigned, unsigned> count_cards(void * /*system*/, bool /*is_user*/) {
+    return {1, 1};
+}
+
 void *find(const std::string &symbol) {
     void *address = dlsym(RTLD_DEFAULT, symbol.c_str());
     require(address, "this XRT has no " + symbol);
@@ -260,8 +265,10 @@ void *find(const std::string &symbol) {
 }
 
 // Returns the entry that was there.
-template <typename Function> Function *replace(const std::string &symbol, Function *with) {
-    auto **table = static_cast<void **>(find("_ZTVN8xrt_core4noop6deviceE"));
+template <typename Function>
+Function *replace(const std::string &symbol, Function *with,
+                  const char *table_symbol = "_ZTVN8xrt_core4noop6deviceE") {
+    auto **table = static_cast<void **>(find(table_symbol));
     Dl_info library;
     ElfW(Sym) *extent = nullptr;
     dladdr1(table, &library, reinterpret_cast<void **>(&extent), RTLD_DL_SYMENT);
@@ -288,6 +295,8 @@ __attribute__((constructor)) void install() {
     replace(method + "7sync_boEj18xclBOSyncDirectionmm", copy);
     replace(method + "8exec_bufEj", submit);
     replace(const_method + "9exec_waitEi", await);
+    replace("_ZNK8xrt_core4noop6system17get_total_devicesEb", count_cards,
+            "_ZTVN8xrt_core4noop6systemE");
 }
 
 } // namespace
