@@ -94,6 +94,7 @@ gm_status gm_points_create(gm_device *device, const gm_rows *rows, const gm_poin
         return GM_FAIL(GM_ERROR_USAGE,
                        "gm_points_create needs a device and a place for the points");
     *points = NULL;
+    GM_TRY(gm_device_check_models(device));
     gm_points *made = gm_alloc(1, sizeof *made);
     if (!made)
         return GM_OUT_OF_MEMORY();

@@ -198,6 +198,7 @@ gm_status gm_perceptron_train(gm_perceptron *perceptron, gm_device *device, cons
                               gm_train_report *report) {
     if (!perceptron || !device)
         return GM_FAIL(GM_ERROR_USAGE, "training needs a perceptron and a device");
+    GM_TRY(gm_device_check_models(device));
     size_t inputs = perceptron->inputs;
     training job = {perceptron, .weight_count = perceptron->outputs * (inputs + 1), .reach = 1};
     GM_TRY(accept(perceptron, rows, labels, options, &job.lesson));

@@ -59,6 +59,7 @@ gm_status gm_session_create(gm_device *device, const gm_model *model,
     *session = NULL;
     if (!device || !model)
         return GM_FAIL(GM_ERROR_USAGE, "a session needs a device and a model");
+    GM_TRY(gm_device_check_models(device));
     options = options ? options : &defaults;
     GM_TRY(check_options(model, options));
     gm_session *made = gm_alloc(1, sizeof *made);

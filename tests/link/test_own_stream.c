@@ -152,6 +152,25 @@ static void closing_resets_the_kernel(void **state) {
     assert_transfers(make_traffic(10, 1, 2, 0));
 }
 
+static void learning_and_models_are_refused(void **state) {
+    (void)state;
+    const char *const words = "not the Gatemill engine";
+    const gm_rows rows = {(const float[]){0, 1}, GM_FLOAT32, 2, 1, 0};
+    gm_points *points = NULL;
+    assert_fails(gm_points_create(device, &rows, NULL, &points), GM_ERROR_USAGE, words);
+    gm_perceptron *perceptron = NULL;
+    assert_ok(gm_perceptron_create(1, &(gm_classes){.count = 2}, &perceptron));
+    assert_fails(
+        gm_perceptron_train(perceptron, device, &rows, (const int32_t[]){0, 1}, NULL, NULL),
+        GM_ERROR_USAGE, words);
+    gm_model *model = NULL;
+    gm_session *session = NULL;
+    assert_ok(gm_perceptron_model(perceptron, &model));
+    assert_fails(gm_session_create(device, model, NULL, &session), GM_ERROR_USAGE, words);
+    gm_model_free(model);
+    gm_perceptron_free(perceptron);
+}
+
 static void the_engine_loops_bytes_back(void **state) {
     (void)state;
     enum {
@@ -185,6 +204,7 @@ int main(void) {
         cmocka_unit_test(a_slow_kernel_is_waited_for),
         cmocka_unit_test(a_failure_lasts_until_a_reset),
         cmocka_unit_test(closing_resets_the_kernel),
+        cmocka_unit_test(learning_and_models_are_refused),
     };
     const struct CMUnitTest engine_tests[] = {cmocka_unit_test(the_engine_loops_bytes_back)};
     int failures = cmocka_run_group_tests(engine_tests, NULL, NULL);
