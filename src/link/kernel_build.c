@@ -118,35 +118,34 @@ static gm_status add_glue(build *job, const char *template_name, const char *nam
     return absorb_file(job, name);
 }
 
-typedef void list_writer(FILE *stream, const build *job);
-
-static gm_status set_list(build *job, const char *variable, list_writer *writer) {
+static gm_status set_list(build *job, const char *variable, gm_file_writer *writer) {
+    gm_bytes list;
+    GM_TRY(gm_memory_write(writer, job, &list));
     char **text = job->texts;
     while (*text)
         text++;
-    size_t size = 0;
-    FILE *stream = open_memstream(text, &size);
-    if (!stream)
-        return GM_OUT_OF_MEMORY();
-    writer(stream, job);
-    if (fclose(stream) != 0)
-        return GM_OUT_OF_MEMORY();
+    *text = (char *)list.data;
     gm_variable_set(&job->variables, variable, *text);
     return GM_OK;
 }
 
-static void list_generated(FILE *stream, const build *job) {
+static gm_status list_generated(FILE *stream, const void *context) {
+    const build *job = context;
     for (size_t index = 0; index < job->generated.count; index++)
         if (strstr(job->generated.all[index], ".cpp"))
             fprintf(stream, "#include \"%s\"\n", job->generated.all[index]);
+    return GM_OK;
 }
 
-static void list_ports(FILE *stream, const build *job) {
+static gm_status list_ports(FILE *stream, const void *context) {
+    const build *job = context;
     for (size_t index = 0; index < job->source->port_count; index++)
         fprintf(stream, "&kernel.%s, ", job->source->ports[index].name);
+    return GM_OK;
 }
 
-static void list_parameters(FILE *stream, const build *job) {
+static gm_status list_parameters(FILE *stream, const void *context) {
+    const build *job = context;
     for (size_t index = 0; index < job->source->port_count; index++) {
         const gm_kernel_port *port = &job->source->ports[index];
         const char *dimensions = port->dimensions;
@@ -154,9 +153,11 @@ static void list_parameters(FILE *stream, const build *job) {
         fprintf(stream, "{GM_TYPE_NAME(\"%s\", %s), sizeof(%s%s)}, ", port->type, port->type,
                 port->type, is_open ? "" : dimensions);
     }
+    return GM_OK;
 }
 
-static void list_values(FILE *stream, const build *job) {
+static gm_status list_values(FILE *stream, const void *context) {
+    const build *job = context;
     for (size_t index = 0; index < job->source->port_count; index++) {
         const gm_kernel_port *port = &job->source->ports[index];
         fputs(index ? ", " : "", stream);
@@ -165,6 +166,7 @@ static void list_values(FILE *stream, const build *job) {
         else
             fprintf(stream, "*(%s *)gm_values[%zu]", port->type, index);
     }
+    return GM_OK;
 }
 
 // ---- The two languages --------------------------------------------------------------------------
