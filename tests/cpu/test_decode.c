@@ -80,6 +80,20 @@ static void scores_decode_alike_however_the_rows_are_split(void **state) {
     }
 }
 
+static void many_outputs_decode_under_every_head(void **state) {
+    (void)state;
+    for (uint32_t trial = 0; trial < 12; trial++) {
+        gm_graph graph;
+        make_dense_graph((uint32_t[]){3, 80 + 3 * trial}, 1, (gm_function){GM_IDENTITY, 0, 0},
+                         &graph);
+        graph.head = (gm_head)(trial % 3);
+        gm_program *program = make_random_program(&graph, 16, 16);
+        check_decoders(program, &graph, trial % 4 == 0);
+        gm_program_free(program);
+        gm_graph_release(&graph);
+    }
+}
+
 static void equal_sums_go_to_the_lowest_index_and_are_flagged(void **state) {
     (void)state;
     gm_graph graph;
@@ -116,6 +130,7 @@ static void equal_sums_go_to_the_lowest_index_and_are_flagged(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(scores_decode_alike_however_the_rows_are_split),
+        cmocka_unit_test(many_outputs_decode_under_every_head),
         cmocka_unit_test(equal_sums_go_to_the_lowest_index_and_are_flagged),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

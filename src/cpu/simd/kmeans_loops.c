@@ -319,7 +319,7 @@ INLINE void try_four_rows(const contest *race, size_t vectors, bool leads,
     vfloat squares[MOST_VECTORS][QUAD] = {{{0}}};
     size_t at = 0;
     for (; at + QUAD <= race->columns; at += QUAD) {
-        __builtin_prefetch(rows[0] + race->ahead + QUAD * at);
+        __builtin_prefetch(rows[0] + race->ahead + QUAD * at, 0, 2);
         add_quad(race, vectors, rows, at, false, squares);
     }
     if (at < race->columns) {

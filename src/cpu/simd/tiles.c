@@ -49,17 +49,27 @@ static source as_floats(const gm_screen *screen, const gm_batch *batch, char *sc
     return copy;
 }
 
-// Reads four columns from `at` on, stores those from `from` to before `end`, and returns the sum of
-// their squares.
-INLINE vfloat load_four(source input, bool scaled, size_t at, size_t from, size_t end, vfloat *to) {
-    const char *rows = input.rows + at * sizeof(float);
+// Reads `count` fours of columns from `at` on, a row at a time.
+INLINE void read_fours(source input, size_t at, size_t count, vint raw[][4]) {
+    UNROLL
+    for (size_t row = 0; row < 4; row++) {
+        const char *values = input.rows + row * input.stride + at * sizeof(float);
+        UNROLL
+        for (size_t four = 0; four < count; four++)
+            raw[four][row] = vi_load_quads(values + 4 * four * sizeof(float), 4 * input.stride);
+    }
+}
+
+// Of the four columns from `at` on, stores those from `from` to before `end`, and returns the sum
+// of their squares.
+INLINE vfloat store_four(source input, bool scaled, const vint raw[4], size_t at, size_t from,
+                         size_t end, vfloat *to) {
     vfloat origin = (vfloat)vi_load_quads(input.origin + at, 0), squares = {0};
     vfloat scale = scaled ? (vfloat)vi_load_quads(input.scale + at, 0) : vf_splat(1);
     vint square[4];
     UNROLL
     for (size_t row = 0; row < 4; row++) {
-        vfloat values = (vfloat)vi_load_quads(rows + row * input.stride, 4 * input.stride);
-        values = vf_sub(values, origin);
+        vfloat values = vf_sub((vfloat)raw[row], origin);
         square[row] = (vint)(scaled ? vf_mul(values, scale) : values);
     }
     vi_transpose_quads(square);
@@ -71,6 +81,12 @@ INLINE vfloat load_four(source input, bool scaled, size_t at, size_t from, size_
         squares = column ? vf_fma(value, value, squares) : vf_mul(value, value);
     }
     return squares;
+}
+
+INLINE vfloat load_four(source input, bool scaled, size_t at, size_t from, size_t end, vfloat *to) {
+    vint raw[1][4];
+    read_fours(input, at, 1, raw);
+    return store_four(input, scaled, raw[0], at, from, end, to);
 }
 
 INLINE void load_down(source input, bool scaled, size_t at, size_t from, size_t end,
@@ -87,7 +103,19 @@ INLINE void load_across(source input, bool scaled, size_t columns, gm_tiles *til
                         prefetcher *ahead) {
     for (size_t vector = 0; vector < tiles->vectors; vector++) {
         vfloat squares = {0}, *to = tiles->columns[vector];
-        for (size_t at = 0; at < columns; at += 4) {
+        size_t at = 0;
+        // Sixteen rows may share one set of the cache, so each line is read in one go.
+        for (; LANES == 16 && at + 16 <= columns; at += 16) {
+            vint raw[4][4];
+            read_fours(input, at, 4, raw);
+            UNROLL
+            for (size_t four = 0; four < 4; four++) {
+                prefetch_next(ahead);
+                squares =
+                    vf_add(squares, store_four(input, scaled, raw[four], at + 4 * four, 0, 4, to));
+            }
+        }
+        for (; at < columns; at += 4) {
             prefetch_next(ahead);
             squares = vf_add(squares, load_four(input, scaled, at, 0, 4, to));
         }
