@@ -88,7 +88,8 @@ static void many_outputs_decode_under_every_head(void **state) {
                          &graph);
         graph.head = (gm_head)(trial % 3);
         gm_program *program = make_random_program(&graph, 16, 16);
-        check_decoders(program, &graph, trial % 4 == 0);
+        program->tie_gap = random_uniform(0, 0.5);
+        check_decoders(program, &graph, trial % 2);
         gm_program_free(program);
         gm_graph_release(&graph);
     }

@@ -109,99 +109,92 @@ INLINE void scale_scores(const gm_int_layer *layer, gm_columns scores, size_t st
     }
 }
 
-INLINE vdouble load_sums(const double *offset, const double *step, const int32_t *scores,
-                         size_t at) {
+// Rows of many outputs, which go through each step together to hide its latency. The last half
+// vector of a row overlaps the one before.
+typedef struct wide_rows {
+    const double *offset, *step;
+    size_t width;
+    const int32_t *scores[GM_ENDING_ROWS];
+} wide_rows;
+
+INLINE vdouble load_sums(const wide_rows *rows, size_t row, size_t at) {
     half_vint some;
-    memcpy(&some, scores + at, sizeof some);
-    return vd_load(offset + at) + vd_load(step + at) * to_doubles(some);
+    memcpy(&some, rows->scores[row] + at, sizeof some);
+    return vd_load(rows->offset + at) + vd_load(rows->step + at) * to_doubles(some);
 }
 
-// Stores a row's sums, and returns the largest. `gap` gets its lead over the next.
-INLINE double sum_row(const gm_int_layer *layer, const int32_t *scores, double *sums, double *gap) {
-    const double *offset = layer->offset, *step = layer->step;
-    size_t width = layer->width, at = 0;
-    vdouble best = vd_splat(-INFINITY), runner_up = best;
-    for (; at + HALF <= width; at += HALF) {
-        vdouble sum = load_sums(offset, step, scores, at);
-        runner_up = larger(runner_up, smaller(sum, best));
-        best = larger(best, sum);
-        vd_store(sums + at, sum);
+INLINE vdouble swap_lanes(vdouble value, int32_t distance) {
+    return (vdouble)vf_swap_lanes((vfloat)value, 2 * distance);
+}
+
+INLINE void challenge(vdouble sum, vdouble *best, vdouble *runner_up) {
+    *runner_up = larger(*runner_up, smaller(sum, *best));
+    *best = larger(*best, sum);
+}
+
+// Gives both in every lane.
+INLINE void find_best_two(const wide_rows *rows, vdouble *best, vdouble *runner_up) {
+    static const double lanes[] = {0, 1, 2, 3, 4, 5, 6, 7};
+    const size_t ways = GM_ENDING_ROWS, left = rows->width % HALF;
+    EACH_WAY(best[way] = runner_up[way] = vd_splat(-INFINITY));
+    for (size_t at = 0; at + HALF <= rows->width; at += HALF)
+        EACH_WAY(challenge(load_sums(rows, way, at), &best[way], &runner_up[way]));
+    if (left) {
+        vdouble seen = where((vlong)(vd_load(lanes) < (double)(HALF - left)), vd_splat(INFINITY));
+        EACH_WAY(challenge(load_sums(rows, way, rows->width - HALF) - seen, &best[way],
+                           &runner_up[way]));
     }
     UNROLL
-    for (int32_t distance = LANES / 2; distance >= 2; distance /= 2) {
-        vdouble rival = (vdouble)vf_swap_lanes((vfloat)best, distance);
-        runner_up = larger(runner_up, (vdouble)vf_swap_lanes((vfloat)runner_up, distance));
-        runner_up = larger(runner_up, smaller(rival, best));
-        best = larger(best, rival);
+    for (int32_t distance = HALF / 2; distance; distance /= 2) {
+        EACH_WAY(runner_up[way] = larger(runner_up[way], swap_lanes(runner_up[way], distance)));
+        EACH_WAY(challenge(swap_lanes(best[way], distance), &best[way], &runner_up[way]));
     }
-    for (; at < width; at++) {
-        vdouble sum = vd_splat(sums[at] = offset[at] + step[at] * scores[at]);
-        runner_up = larger(runner_up, smaller(sum, best));
-        best = larger(best, sum);
-    }
-    *gap = best[0] - runner_up[0];
-    return best[0];
 }
 
-static void rank_row(const gm_decoder *decoder, const double *sums, double best, double gap,
-                     const gm_outputs *outputs, size_t row) {
-    if ((outputs->labels || decoder->always_checks_gap) && gap < decoder->program->tie_gap)
-        outputs->flags[row] = 1;
-    if (!outputs->labels)
-        return;
-    int32_t label = 0;
-    while (sums[label] != best)
-        label++;
-    outputs->labels[row] = label;
+INLINE int32_t find_label(const wide_rows *rows, size_t row, vdouble best) {
+    for (size_t next = 0; next < rows->width; next += HALF) {
+        size_t at = GM_MIN(next, rows->width - HALF);
+        unsigned winners = vi_sign_bits((vint)(load_sums(rows, row, at) == best));
+        if (winners)
+            return (int32_t)at + __builtin_ctz(winners) / 2;
+    }
+    return 0;
+}
+
+INLINE void store_sums(const wide_rows *rows, size_t row, vdouble centre, float *floats) {
+    for (size_t next = 0; next < rows->width; next += HALF) {
+        size_t at = GM_MIN(next, rows->width - HALF);
+        half_vfloat some = __builtin_convertvector(load_sums(rows, row, at) - centre, half_vfloat);
+        memcpy(floats + at, &some, sizeof some);
+    }
 }
 
 // At most GM_ENDING_ROWS.
 static void decode_rows(const gm_decoder *decoder, const int32_t *scores, size_t stride,
-                        size_t rows, bool centres, gm_outputs outputs, vfloat *scratch) {
+                        size_t count, bool centres, gm_outputs outputs, vfloat *scratch) {
     const gm_int_layer *layer = gm_last_int_layer(decoder->program);
-    size_t vectors = gm_divide_up(layer->width, LANES);
-    double *sums = (double *)(scratch + rows * vectors);
-    for (size_t row = 0; row < rows; row++) {
-        double gap = 0, best = sum_row(layer, scores + row * stride, sums, &gap);
-        rank_row(decoder, sums, best, gap, &outputs, row);
-        half_vfloat *floats = (half_vfloat *)(scratch + row * vectors);
-        double centre = centres ? best : 0;
-        for (size_t half = 0; outputs.values && half < 2 * vectors; half++)
-            floats[half] =
-                __builtin_convertvector(vd_load(sums + half * HALF) - centre, half_vfloat);
+    const size_t ways = GM_ENDING_ROWS, vectors = gm_divide_up(layer->width, LANES);
+    wide_rows rows = {.offset = layer->offset, .step = layer->step, .width = layer->width};
+    EACH_WAY(rows.scores[way] = scores + GM_MIN(way, count - 1) * stride);
+    bool ranks = outputs.labels || decoder->always_checks_gap;
+    vdouble best[GM_ENDING_ROWS] = {{0}}, runner_up[GM_ENDING_ROWS] = {{0}};
+    if (ranks || centres)
+        find_best_two(&rows, best, runner_up);
+    UNROLL
+    for (size_t row = 0; row < ways; row++) {
+        if (row >= count)
+            break;
+        if (ranks && best[row][0] - runner_up[row][0] < decoder->program->tie_gap)
+            outputs.flags[row] = 1;
+        if (outputs.labels)
+            outputs.labels[row] = find_label(&rows, row, best[row]);
+        if (outputs.values)
+            store_sums(&rows, row, centres ? best[row] : vd_splat(0),
+                       (float *)(scratch + row * vectors));
     }
     if (outputs.values)
-        gm_finish_rows(decoder->graph, decoder->maps_outputs, scratch, vectors, rows,
+        gm_finish_rows(decoder->graph, decoder->maps_outputs, scratch, vectors, count,
                        outputs.values, NULL);
-}
-
-// Like decode_rows, for GM_ENDING_ROWS rows that need no ranking. Together they hide the latency.
-static void decode_values(const gm_decoder *decoder, const int32_t *scores, size_t stride,
-                          bool centres, void *values, vfloat *scratch) {
-    const gm_int_layer *layer = gm_last_int_layer(decoder->program);
-    const double *offset = layer->offset, *step = layer->step;
-    const size_t ways = GM_ENDING_ROWS, width = layer->width, vectors = gm_divide_up(width, LANES);
-    vdouble centre[GM_ENDING_ROWS];
-    EACH_WAY(centre[way] = vd_splat(centres ? -INFINITY : 0));
-    for (size_t next = 0; centres && next < width; next += HALF) {
-        size_t at = GM_MIN(next, width - HALF);
-        EACH_WAY(centre[way] =
-                     larger(centre[way], load_sums(offset, step, scores + way * stride, at)));
-    }
-    UNROLL
-    for (int32_t distance = LANES / 2; distance >= 2; distance /= 2)
-        EACH_WAY(centre[way] =
-                     larger(centre[way], (vdouble)vf_swap_lanes((vfloat)centre[way], distance)));
-    for (size_t next = 0; next < width; next += HALF) {
-        size_t at = GM_MIN(next, width - HALF);
-        UNROLL
-        for (size_t way = 0; way < ways; way++) {
-            vdouble sums = load_sums(offset, step, scores + way * stride, at) - centre[way];
-            half_vfloat floats = __builtin_convertvector(sums, half_vfloat);
-            memcpy((float *)(scratch + way * vectors) + at, &floats, sizeof floats);
-        }
-    }
-    gm_finish_rows(decoder->graph, decoder->maps_outputs, scratch, vectors, ways, values, NULL);
 }
 
 static void decode_plainly(const gm_decoder *decoder, const int32_t *scores, size_t step,
@@ -231,11 +224,7 @@ void GM_ISA_SYMBOL(gm_decode_batch)(const gm_decoder *decoder, const int32_t *sc
         return;
     }
     if (layer->width > GM_MOST_COLUMNS) {
-        size_t row = 0;
-        for (; !ranks && outputs->values && row + GM_ENDING_ROWS <= rows; row += GM_ENDING_ROWS)
-            decode_values(decoder, scores + row * stride, stride, centres,
-                          gm_outputs_from(graph, outputs, row).values, scratch);
-        for (; row < rows; row += GM_ENDING_ROWS)
+        for (size_t row = 0; row < rows; row += GM_ENDING_ROWS)
             decode_rows(decoder, scores + row * stride, stride, GM_MIN(rows - row, GM_ENDING_ROWS),
                         centres, gm_outputs_from(graph, outputs, row), scratch);
         return;
