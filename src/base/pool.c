@@ -98,7 +98,8 @@ static void relax(void) {
 static void leave_caller(void) {
     int here = sched_getcpu();
     cpu_set_t allowed;
-    if (here != pool.caller_processor || sched_getaffinity(0, sizeof allowed, &allowed) != 0)
+    if (here < 0 || here != pool.caller_processor ||
+        sched_getaffinity(0, sizeof allowed, &allowed) != 0)
         return;
     pool.crowded = CPU_COUNT(&allowed) < (int)size;
     if (pool.crowded)

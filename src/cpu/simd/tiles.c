@@ -154,7 +154,7 @@ static prefetcher plan_prefetch(const gm_screen *screen, const gm_rows *rows, si
     unsigned steps = vectors * gm_divide_up(screen->columns, 4) +
                      gm_divide_up(vectors, TILE) * screen->groups * screen->depth;
     bool mostly_gaps = rows->stride > rows->columns * sizeof(double) + GM_CACHE_LINE;
-    return (prefetcher){(uintptr_t)rows->data + bytes, mostly_gaps ? 0 : bytes / steps};
+    return (prefetcher){(uintptr_t)rows->data + bytes, mostly_gaps ? 0 : bytes / GM_MAX(steps, 1U)};
 }
 
 void gm_tiles_load(const gm_screen *screen, const gm_batch *batch, char *scratch, gm_tiles *tiles) {
