@@ -15,9 +15,8 @@
 #define PROBABILITY_TOLERANCE 0.005
 #define LABEL_AGREEMENT 0.999
 
-#define EMBED(symbol, file)                                                                        \
-    __asm__(".pushsection .rodata\n" symbol ": .incbin \"" file "\"\n" symbol "_end:\n."           \
-                                                                              "popsection")
+#define EMBED(name, file)                                                                          \
+    __asm__(".section .rodata\n" name ": .incbin \"" file "\"\n" name "_end:\n.previous")
 
 EMBED("demo_network", "fashion.onnx");
 EMBED("demo_centroids", "centroids.npy");
