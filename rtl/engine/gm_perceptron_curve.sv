@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: Apache-2.0
 // From a neuron's sum to the row's step and loss, by interpolation in a table that the host loads.
 // The table is for rows of target 0, with the rate folded in. Target 1 mirrors both sum and step.
-// An entry is {the loss's rise, loss, the step's rise, step}, 32 bits each, of which a rise uses 25.
+// An entry is {the loss's rise, loss, the step's rise, step}, 32 bits each, of which the rises use 25
+// and 26: the steepest step of 29 bits rises by just over 2^24.
 // Times are gm_timing_pkg's, in cycles after the walk's step.
 `default_nettype none
 
@@ -58,15 +59,16 @@ module gm_perceptron_curve (
   end
 
   logic [29:0] step_knot, loss_knot, step_knot_q, loss_knot_q, step_q, loss_q;
-  logic signed [24:0] step_rise, loss_rise;
+  logic signed [25:0] step_rise;
+  logic signed [24:0] loss_rise;
   gm_ram #(
-      .WIDTH(110),
+      .WIDTH(111),
       .ADDRESS_BITS(9)
   ) u_table (
       .clk(clk),
       .write_i(load_i),
       .write_address_i(load_address_i),
-      .write_data_i({load_entry_i[96+:25], load_entry_i[64+:30], load_entry_i[32+:25], load_entry_i[0+:30]}),
+      .write_data_i({load_entry_i[96+:25], load_entry_i[64+:30], load_entry_i[32+:26], load_entry_i[0+:30]}),
       .read_address_i(position_q[24:16]),
       .read_data_o({loss_rise, loss_knot, step_rise, step_knot})
   );

@@ -135,6 +135,8 @@ static void the_kernels_match(void **state) {
 static void the_engine_matches(void **state) {
     (void)state;
     random_lessons_match((const char *[]){"test-tiny", "test-small", "alveo"});
+    // This rate fills the step's bits, and so gives the curve its largest rises.
+    check((trial){"test-small", 200, 7, 7, 1, 1, 3.37, 1e-4});
 }
 
 static void batches_span_rounds_and_packets(void **state) {
