@@ -5,7 +5,8 @@
 
 module gm_ram #(
     parameter int WIDTH = 16,
-    parameter int ADDRESS_BITS = 9
+    parameter int ADDRESS_BITS = 9,
+    parameter int ULTRA_RAM = 0
 ) (
     input  wire                     clk,
     input  wire                     write_i,
@@ -14,14 +15,25 @@ module gm_ram #(
     input  wire  [ADDRESS_BITS-1:0] read_address_i,
     output logic [       WIDTH-1:0] read_data_o
 );
-  (* no_rw_check *) logic [WIDTH-1:0] words[0:(1<<ADDRESS_BITS)-1];
   logic [WIDTH-1:0] word_q;
+  always_ff @(posedge clk) read_data_o <= word_q;
 
-  always_ff @(posedge clk) begin
-    if (write_i) words[write_address_i] <= write_data_i;
-    word_q      <= words[read_address_i];
-    read_data_o <= word_q;
-  end
+  // Not every tool takes a parameter as an attribute's value.
+  generate
+    if (ULTRA_RAM != 0) begin : g_ultra
+      (* no_rw_check, ram_style = "ultra" *) logic [WIDTH-1:0] words[0:(1<<ADDRESS_BITS)-1];
+      always_ff @(posedge clk) begin
+        if (write_i) words[write_address_i] <= write_data_i;
+        word_q <= words[read_address_i];
+      end
+    end else begin : g_any
+      (* no_rw_check *) logic [WIDTH-1:0] words[0:(1<<ADDRESS_BITS)-1];
+      always_ff @(posedge clk) begin
+        if (write_i) words[write_address_i] <= write_data_i;
+        word_q <= words[read_address_i];
+      end
+    end
+  endgenerate
 endmodule
 
 `default_nettype wire

@@ -7,7 +7,8 @@
 module gm_activation_unit #(
     parameter int LANES = 4,
     parameter int ROW_ADDRESS_BITS = 13,
-    parameter int TABLE_ADDRESS_BITS = 11
+    parameter int TABLE_ADDRESS_BITS = 11,
+    parameter int ECP5_MULTIPLIERS = 0
 ) (
     input wire clk,
     input wire rst,
@@ -144,7 +145,8 @@ module gm_activation_unit #(
       end
       gm_requantiser #(
           .SUM_BITS(SUM_BITS),
-          .TABLE_ADDRESS_BITS(TABLE_ADDRESS_BITS)
+          .TABLE_ADDRESS_BITS(TABLE_ADDRESS_BITS),
+          .ECP5_MULTIPLIERS(ECP5_MULTIPLIERS)
       ) u_requantiser (
           .clk(clk),
           .gives_scores_i(gives_scores_q),

@@ -10,7 +10,9 @@ module gm_datapath #(
     parameter int ROW_WORDS = 8192,
     parameter int TABLE_SLOTS = 4,
     parameter int RUNS_NETWORKS = 1,
-    parameter int DSP48E2_CASCADE = 0
+    parameter int DSP48E2_CASCADE = 0,
+    parameter int ECP5_MULTIPLIERS = 0,
+    parameter int ULTRA_RAM = 0
 ) (
     input wire clk,
     input wire rst,
@@ -62,8 +64,8 @@ module gm_datapath #(
   end
 
   // The step as it is at each stage that needs a part of it; synthesis drops the other parts.
-  step_t step, at_flags, at_terms, at_sums;
-  logic terms_valid, sums_valid_q;
+  step_t step, at_flags, at_products, at_terms, at_sums;
+  logic products_valid, terms_valid_q, to_rank_q, to_drain_q;
   assign step = step_i;
   wire unused = ^{run, step, at_flags, at_sums, feed_address_i, table_address_i};
   gm_delay #(
@@ -76,27 +78,20 @@ module gm_datapath #(
       .data_o(at_flags)
   );
   gm_delay #(
-      .WIDTH (gm_timing_pkg::STEP_BITS),
-      .CYCLES(gm_timing_pkg::TERMS - (gm_timing_pkg::SUMS - 3))
-  ) u_to_terms (
-      .clk(clk),
-      .rst(rst),
-      .data_i(at_flags),
-      .data_o(at_terms)
-  );
-  gm_delay #(
-      .CYCLES(gm_timing_pkg::TERMS),
+      .CYCLES(gm_timing_pkg::PRODUCTS),
       .RESETS(1)
   ) u_valid (
       .clk(clk),
       .rst(rst),
       .data_i(step_valid_i),
-      .data_o(terms_valid)
+      .data_o(products_valid)
   );
   always_ff @(posedge clk) begin
-    at_sums <= at_terms;
-    sums_valid_q <= terms_valid && at_terms.last && !rst;
-    group_freed_o <= terms_valid && at_terms.group_end;
+    {at_products, at_terms, at_sums} <= {at_flags, at_products, at_terms};
+    terms_valid_q <= products_valid && !rst;
+    to_rank_q <= terms_valid_q && at_terms.last && ranks_q && !rst;
+    to_drain_q <= terms_valid_q && at_terms.last && !ranks_q && !rst;
+    group_freed_o <= terms_valid_q && at_terms.group_end;
   end
 
   logic store;
@@ -106,7 +101,8 @@ module gm_datapath #(
   logic [LANES*TILE*16-1:0] slots;
   gm_row_memory #(
       .LANES(LANES),
-      .ADDRESS_BITS(ROW_BITS)
+      .ADDRESS_BITS(ROW_BITS),
+      .ULTRA_RAM(ULTRA_RAM)
   ) u_rows (
       .clk(clk),
       .feed_i(feed_i),
@@ -125,7 +121,8 @@ module gm_datapath #(
   logic [TILE*gm_protocol_pkg::AUX_BITS-1:0] aux;
   gm_model_memory #(
       .WEIGHT_ADDRESS_BITS(WEIGHT_BITS),
-      .PARAM_ADDRESS_BITS (PARAM_BITS)
+      .PARAM_ADDRESS_BITS (PARAM_BITS),
+      .ULTRA_RAM(ULTRA_RAM)
   ) u_model (
       .clk(clk),
       .load_weights_i(load_weights_i),
@@ -150,6 +147,7 @@ module gm_datapath #(
     for (lane = 0; lane < LANES; lane = lane + 1) begin : g_lane
       gm_lane #(
           .DSP48E2_CASCADE(DSP48E2_CASCADE),
+          .ECP5_MULTIPLIERS(ECP5_MULTIPLIERS),
           .LOW_NORM_BITS (LOW_NORM_BITS),
           .HIGH_NORM_BITS(HIGH_NORM_BITS)
       ) u_lane (
@@ -158,9 +156,9 @@ module gm_datapath #(
           .nibbles_i(four_bits_q || RUNS_NETWORKS == 0),
           .slots_i(slots[lane*TILE*16+:TILE*16]),
           .weights_i(weights),
-          .add_i(terms_valid),
-          .first_i(at_terms.first),
-          .shift_i(at_terms.shift),
+          .add_i(products_valid),
+          .first_i(at_products.first),
+          .shift_i(at_products.shift),
           .in_norm_i(at_terms.in_norm),
           .biases_i(biases),
           .low_sums_o(low_sums[lane*LOW_BITS+:LOW_BITS]),
@@ -182,7 +180,7 @@ module gm_datapath #(
       .clk(clk),
       .rst(rst),
       .label_bytes_log2_i(run.label_bytes_log2),
-      .valid_i(sums_valid_q && ranks_q),
+      .valid_i(to_rank_q),
       .first_tile_i(at_sums.first_tile && !run.resumes_rank),
       .last_tile_i(at_sums.last_tile && !run.holds_rank),
       .tile_i(at_sums.tile),
@@ -201,7 +199,8 @@ module gm_datapath #(
       gm_activation_unit #(
           .LANES(LANES),
           .ROW_ADDRESS_BITS(ROW_BITS),
-          .TABLE_ADDRESS_BITS(TABLE_BITS)
+          .TABLE_ADDRESS_BITS(TABLE_BITS),
+          .ECP5_MULTIPLIERS(ECP5_MULTIPLIERS)
       ) u_activations (
           .clk(clk),
           .rst(rst),
@@ -212,7 +211,7 @@ module gm_datapath #(
           .table_entry_i(table_entry_i),
           .flags_group_i(at_flags.group),
           .flags_o(flags),
-          .valid_i(sums_valid_q && !ranks_q),
+          .valid_i(to_drain_q),
           .first_tile_i(at_sums.first_tile),
           .last_tile_i(at_sums.last_tile),
           .address_i(at_sums.store_address[ROW_BITS-1:0]),
@@ -228,7 +227,7 @@ module gm_datapath #(
           .entry_o(values)
       );
     end else begin : g_kmeans_only
-      wire unused_tables = ^{table_write_i, table_entry_i};
+      wire unused_tables = ^{to_drain_q, table_write_i, table_entry_i};
       assign {flags, store_soon_o, store, store_address, store_column, store_slots} = '0;
       assign {values_valid, values} = '0;
     end

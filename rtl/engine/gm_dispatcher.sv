@@ -33,6 +33,7 @@ module gm_dispatcher #(
     output logic loop_o,
     output logic loop_last_o,
 
+    // These two also write while a block is awaited, at the address that the block will have.
     output logic load_weights_o,
     output logic load_params_o,
     output logic load_bytes_o,
@@ -124,7 +125,7 @@ module gm_dispatcher #(
   logic [31:0] blocks_left_q;
   logic last_block_q;
   // Which way payload goes. All are low outside PAYLOAD, but takes_all_q is high in HEADER too.
-  logic to_weights_q, to_params_q, to_table_q, to_feeder_q, to_loop_q, takes_all_q;
+  logic to_table_q, to_feeder_q, to_loop_q, takes_all_q;
   logic last_entry;
   wire known = is_query || is_loopback_q || is_start || is_load;
   wire accepted = status_q == 3'(gm_protocol_pkg::STATUS_OK);
@@ -134,8 +135,6 @@ module gm_dispatcher #(
                          (to_feeder_q && (feed_ready_i || !feed_busy_i)) || perceptron_ready_i;
   assign header_o = state_q == HEADER && block_valid_i;
   assign feed_valid_o = to_feeder_q && block_valid_i;
-  assign load_weights_o = to_weights_q && block_valid_i;
-  assign load_params_o = to_params_q && block_valid_i;
   assign loop_o = to_loop_q && block_valid_i && room_i;
   assign loop_last_o = last_block_q;
 
@@ -172,8 +171,8 @@ module gm_dispatcher #(
       PREPARE: state_q <= START;
       START: begin
         state_q <= takes_payload_q ? PAYLOAD : HEADER;
-        to_weights_q <= takes_payload_q && accepted && is_weights_q;
-        to_params_q <= takes_payload_q && accepted && is_params_q;
+        load_weights_o <= takes_payload_q && accepted && is_weights_q;
+        load_params_o <= takes_payload_q && accepted && is_params_q;
         to_table_q <= takes_payload_q && accepted && is_table_q;
         to_loop_q <= takes_payload_q && is_loopback_q;
         to_feeder_q <= takes_payload_q && is_run_q;
@@ -186,7 +185,7 @@ module gm_dispatcher #(
         state_q <= to_feeder_q ? FED : HEADER;
         takes_all_q <= !to_feeder_q;
         feed_ended_o <= to_feeder_q;
-        {to_weights_q, to_params_q, to_table_q, to_loop_q, to_feeder_q, to_perceptron_o} <= '0;
+        {load_weights_o, load_params_o, to_table_q, to_loop_q, to_feeder_q, to_perceptron_o} <= '0;
       end
       default:
       if (!feed_busy_i) begin
@@ -201,7 +200,7 @@ module gm_dispatcher #(
       state_q <= HEADER;
       takes_all_q <= 1'b1;
       {lost_q, feed_ended_o, reply_o, prepare_o, start_o} <= '0;
-      {to_weights_q, to_params_q, to_table_q, to_loop_q, to_feeder_q, to_perceptron_o} <= '0;
+      {load_weights_o, load_params_o, to_table_q, to_loop_q, to_feeder_q, to_perceptron_o} <= '0;
     end
   end
 

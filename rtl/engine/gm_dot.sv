@@ -5,12 +5,16 @@
 `default_nettype none
 
 module gm_dot #(
-    parameter int DSP48E2_CASCADE = 0  // in synthesis; simulators run the plain twin
+    parameter int CODE_BITS = 27,
+    parameter int SUM_BITS = 44,
+    // These two hold in synthesis; simulators run the plain twin.
+    parameter int DSP48E2_CASCADE = 0,  // for the widths above
+    parameter int ECP5_MULTIPLIERS = 0  // for codes of up to 18 bits, and sums of up to 36
 ) (
-    input  wire                                 clk,
-    input  wire  [gm_protocol_pkg::TILE*27-1:0] codes_i,
-    input  wire  [gm_protocol_pkg::TILE*16-1:0] weights_i,
-    output logic [                        43:0] sum_o
+    input wire clk,
+    input wire [gm_protocol_pkg::TILE*CODE_BITS-1:0] codes_i,
+    input wire [gm_protocol_pkg::TILE*16-1:0] weights_i,
+    output logic [SUM_BITS-1:0] sum_o
 );
   localparam int TILE = gm_protocol_pkg::TILE;
 
@@ -30,19 +34,22 @@ module gm_dot #(
           .sum_o(sum_o)
       );
     end else begin : g_plain
-      wire signed [43:0] cascade[0:TILE];
+      wire [SUM_BITS-1:0] cascade[0:TILE];
       assign cascade[0] = '0;
       assign sum_o = cascade[TILE];
       for (column = 0; column < TILE; column = column + 1) begin : g_column
-        logic signed [26:0] code_q;
-        logic signed [15:0] weight_q;
-        logic signed [43:0] product_q, sum_q;
-        always_ff @(posedge clk) begin
-          code_q    <= codes_i[column*27+:27];
-          weight_q  <= weights_i[column*16+:16];
-          product_q <= code_q * weight_q;
-          sum_q     <= cascade[column] + product_q;
-        end
+        logic [SUM_BITS-1:0] product, sum_q;
+        gm_multiplier #(
+            .A_BITS(CODE_BITS),
+            .PRODUCT_BITS(SUM_BITS),
+            .ECP5_MULTIPLIERS(ECP5_MULTIPLIERS)
+        ) u_multiplier (
+            .clk(clk),
+            .a_i(codes_i[column*CODE_BITS+:CODE_BITS]),
+            .b_i(weights_i[column*16+:16]),
+            .product_o(product)
+        );
+        always_ff @(posedge clk) sum_q <= cascade[column] + product;
         assign cascade[column+1] = sum_q;
       end
     end

@@ -14,6 +14,8 @@ module gm_engine #(
     parameter int PERCEPTRON_INPUTS = 8192,  // of all outputs together; 0 leaves it out
     parameter int RUNS_NETWORKS = 1,  // 0 leaves out all that K-means does not need
     parameter int DSP48E2_CASCADE = 1,  // 0 on every family but UltraScale
+    parameter int ECP5_MULTIPLIERS = 0,  // 1 on that family alone
+    parameter int ULTRA_RAM = 0,  // 1 puts weights and rows there, on UltraScale+
     parameter int CLOCK_KHZ = 300000  // only reported
 ) (
     input wire clk,
@@ -58,31 +60,19 @@ module gm_engine #(
     end
   endgenerate
 
-  logic gathered_valid, block_valid, block_ready;
-  logic [BLOCK_BITS-1:0] gathered, block;
-  gm_widen #(
-      .IN_BITS (STREAM_BITS),
-      .OUT_BITS(BLOCK_BITS)
-  ) u_gather (
+  logic block_valid, block_ready;
+  logic [BLOCK_BITS-1:0] block;
+  gm_receiver #(
+      .STREAM_BITS(STREAM_BITS)
+  ) u_receiver (
       .clk(clk),
       .rst(rst),
-      .valid_i(s_axis_tvalid && s_axis_tready),
-      .data_i(s_axis_tdata),
-      .valid_o(gathered_valid),
-      .data_o(gathered)
-  );
-  gm_fifo #(
-      .WIDTH(BLOCK_BITS),
-      .SLACK(2)
-  ) u_requests (
-      .clk(clk),
-      .rst(rst),
-      .push_i(gathered_valid),
-      .data_i(gathered),
-      .room_o(s_axis_tready),
-      .out_valid_o(block_valid),
-      .out_ready_i(block_ready),
-      .out_data_o(block)
+      .s_axis_tdata(s_axis_tdata),
+      .s_axis_tvalid(s_axis_tvalid),
+      .s_axis_tready(s_axis_tready),
+      .valid_o(block_valid),
+      .ready_i(block_ready),
+      .block_o(block)
   );
 
   logic header, idle_q, room, reply, reply_last, reply_shape, reply_counters, loop, loop_last;
@@ -189,7 +179,9 @@ module gm_engine #(
       .ROW_WORDS(ROW_WORDS),
       .TABLE_SLOTS(TABLE_SLOTS),
       .RUNS_NETWORKS(RUNS_NETWORKS),
-      .DSP48E2_CASCADE(DSP48E2_CASCADE)
+      .DSP48E2_CASCADE(DSP48E2_CASCADE),
+      .ECP5_MULTIPLIERS(ECP5_MULTIPLIERS),
+      .ULTRA_RAM(ULTRA_RAM)
   ) u_datapath (
       .clk(clk),
       .rst(rst),

@@ -7,11 +7,13 @@
 //   4 bits by 16:  operand = high * 2^22 + low     |low's dot product| < 2^21
 //
 // A negative low product borrows one from the high one, which its accumulator adds back.
+// An ECP5 multiplier is too narrow for that, so there each row has its own.
 // Times are those of gm_timing_pkg.
 `default_nettype none
 
 module gm_lane #(
     parameter int DSP48E2_CASCADE = 0,
+    parameter int ECP5_MULTIPLIERS = 0,
     parameter int LOW_NORM_BITS  = 44,
     parameter int HIGH_NORM_BITS = 24
 ) (
@@ -23,10 +25,12 @@ module gm_lane #(
     // [output][column], at OPERANDS
     input wire [gm_protocol_pkg::TILE*gm_protocol_pkg::TILE*16-1:0] weights_i,
 
-    // TERMS
+    // TERMS - 1
     input wire add_i,
     input wire first_i,
     input wire shift_i,
+
+    // TERMS
     input wire in_norm_i,
     input wire [gm_protocol_pkg::TILE*gm_protocol_pkg::SUM_BITS-1:0] biases_i,
 
@@ -42,7 +46,9 @@ module gm_lane #(
 
   logic [TILE*27-1:0] operands_q;
   logic [TILE*16-1:0] low_codes_q;
-  logic [ TILE*4-1:0] high_codes_q;  // only K-means has a norm, and it pairs only 4-bit rows
+  logic [ TILE*8-1:0] high_codes_q;
+  logic [ TILE*4-1:0] high_nibbles;  // only K-means has a norm, and it pairs only 4-bit rows
+  wire unused = ^{operands_q, high_codes_q};
 
   genvar column, out;
   generate
@@ -55,30 +61,57 @@ module gm_lane #(
       always_ff @(posedge clk) begin
         operands_q[column*27+:27]  <= {top, {2{low[15]}}, low};
         low_codes_q[column*16+:16] <= low;
-        high_codes_q[column*4+:4]  <= slot[11:8];
+        high_codes_q[column*8+:8]  <= slot[15:8];
       end
+      assign high_nibbles[column*4+:4] = high_codes_q[column*8+:4];
     end
 
     for (out = 0; out < TILE; out = out + 1) begin : g_output
-      logic [43:0] both;
       logic [34:0] low_q;
       logic [21:0] high_q;
       logic borrow_q;
 
-      gm_dot #(
-          .DSP48E2_CASCADE(DSP48E2_CASCADE)
-      ) u_dot (
-          .clk(clk),
-          .codes_i(operands_q),
-          .weights_i(weights_i[out*TILE*16+:TILE*16]),
-          .sum_o(both)
-      );
-
-      always_ff @(posedge clk) begin
-        low_q <= !paired_i ? both[34:0] :
-                 nibbles_i ? {{13{both[21]}}, both[21:0]} : {{17{both[17]}}, both[17:0]};
-        high_q <= nibbles_i ? both[43:22] : both[39:18];
-        borrow_q <= nibbles_i ? both[21] : both[17];
+      if (ECP5_MULTIPLIERS == 0) begin : g_shared
+        logic [43:0] both;
+        gm_dot #(
+            .DSP48E2_CASCADE(DSP48E2_CASCADE)
+        ) u_dot (
+            .clk(clk),
+            .codes_i(operands_q),
+            .weights_i(weights_i[out*TILE*16+:TILE*16]),
+            .sum_o(both)
+        );
+        always_ff @(posedge clk) begin
+          low_q <= !paired_i ? both[34:0] :
+                   nibbles_i ? {{13{both[21]}}, both[21:0]} : {{17{both[17]}}, both[17:0]};
+          high_q <= nibbles_i ? both[43:22] : both[39:18];
+          borrow_q <= nibbles_i ? both[21] : both[17];
+        end
+      end else begin : g_apart
+        logic [34:0] low;
+        logic [21:0] high;
+        gm_dot #(
+            .CODE_BITS(16),
+            .SUM_BITS(35),
+            .ECP5_MULTIPLIERS(1)
+        ) u_low_dot (
+            .clk(clk),
+            .codes_i(low_codes_q),
+            .weights_i(weights_i[out*TILE*16+:TILE*16]),
+            .sum_o(low)
+        );
+        gm_dot #(
+            .CODE_BITS(8),
+            .SUM_BITS(22),
+            .ECP5_MULTIPLIERS(1)
+        ) u_high_dot (
+            .clk(clk),
+            .codes_i(high_codes_q),
+            .weights_i(weights_i[out*TILE*16+:TILE*16]),
+            .sum_o(high)
+        );
+        always_ff @(posedge clk) {low_q, high_q} <= {low, high};
+        assign borrow_q = 1'b0;
       end
 
       gm_accumulator #(
@@ -94,7 +127,8 @@ module gm_lane #(
           .sum_o(low_sums_o[out*LOW_BITS+:LOW_BITS])
       );
       gm_accumulator #(
-          .WIDTH(HIGH_BITS)
+          .WIDTH(HIGH_BITS),
+          .SHIFTS(0)
       ) u_high (
           .clk(clk),
           .add_i(add_i),
@@ -122,10 +156,11 @@ module gm_lane #(
   );
   gm_norm #(
       .CODE_BITS(4),
-      .NORM_BITS(HIGH_NORM_BITS)
+      .NORM_BITS(HIGH_NORM_BITS),
+      .SHIFTS(0)
   ) u_high_norm (
       .clk(clk),
-      .codes_i(high_codes_q),
+      .codes_i(high_nibbles),
       .add_i(add_i),
       .first_i(first_i),
       .shift_i(1'b0),

@@ -6,7 +6,8 @@
 
 module gm_model_memory #(
     parameter int WEIGHT_ADDRESS_BITS = 13,
-    parameter int PARAM_ADDRESS_BITS  = 11
+    parameter int PARAM_ADDRESS_BITS = 11,
+    parameter int ULTRA_RAM = 0
 ) (
     input wire clk,
 
@@ -82,7 +83,8 @@ module gm_model_memory #(
       end
       gm_ram #(
           .WIDTH(TILE * 16),
-          .ADDRESS_BITS(WEIGHT_ADDRESS_BITS)
+          .ADDRESS_BITS(WEIGHT_ADDRESS_BITS),
+          .ULTRA_RAM(ULTRA_RAM)
       ) u_ram (
           .clk(clk),
           .write_i(write_weights_q[column/HALF]),

@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: Apache-2.0
 // Adds up the magnitudes of a row's codes, for the K-means error bound.
-// Code c arrives at OPERANDS + c, the controls at TERMS, and the norm is ready at SUMS.
+// Code c arrives at OPERANDS + c, in_norm_i at TERMS, a cycle after the other controls, and
+// the norm is ready at SUMS.
 `default_nettype none
 
 module gm_norm #(
     parameter int CODE_BITS = 16,
-    parameter int NORM_BITS = 44
+    parameter int NORM_BITS = 44,
+    parameter int SHIFTS = 1
 ) (
     input  wire                                        clk,
     input  wire  [gm_protocol_pkg::TILE*CODE_BITS-1:0] codes_i,
@@ -46,7 +48,8 @@ module gm_norm #(
   );
 
   gm_accumulator #(
-      .WIDTH(NORM_BITS)
+      .WIDTH(NORM_BITS),
+      .SHIFTS(SHIFTS)
   ) u_norm (
       .clk(clk),
       .add_i(add_i),

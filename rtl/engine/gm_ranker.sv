@@ -30,6 +30,11 @@ module gm_ranker #(
   localparam int W = SUM_BITS;
   localparam int MARGIN_BITS = gm_protocol_pkg::AUX_BITS;
 
+  // Signed. With the signs swapped it is a carry chain's own output, and needs no logic after that.
+  function automatic logic is_less(input logic [W-1:0] left, input logic [W-1:0] right);
+    is_less = {right[W-1], left[W-2:0]} < {left[W-1], right[W-2:0]};
+  endfunction
+
   // The tournament in heap order: node n is the winner of nodes 2n and 2n + 1, and 8 to 15 are the
   // sums. `late` has every node as it was, once the root is known.
   wire signed [W-1:0] nodes[1:15], late[2:15];
@@ -46,7 +51,7 @@ module gm_ranker #(
         logic [  2:0] winner_q;
         always_ff @(posedge clk)
           if (valid_i[ROUNDS-1])
-            {best_q, winner_q} <= nodes[2*node+1] > nodes[2*node] ?
+            {best_q, winner_q} <= is_less(nodes[2*node], nodes[2*node+1]) ?
                 {nodes[2*node+1], winners[2*node+1]} : {nodes[2*node], winners[2*node]};
         assign nodes[node]   = best_q;
         assign winners[node] = winner_q;
@@ -103,17 +108,27 @@ module gm_ranker #(
     end
   end
 
+  // A tile is held against the row's best a cycle early, and against the tile before it, which may
+  // become that best meanwhile. So no comparison lies in the loop.
   logic signed [W-1:0] row_best_q, row_floor_q;
+  logic beats_row_q, beats_tile_q, tile_won_q;
+  wire wins = first_tile_i || (tile_won_q ? beats_tile_q : beats_row_q);
   always_ff @(posedge clk) begin
+    if (valid_i[4]) begin
+      beats_row_q <= is_less(row_best_q, best_q);
+      beats_tile_q <= is_less(tile_best_q, best_q);
+      tile_won_q <= valid_i[5] && wins;
+    end
     if (valid_i[5]) begin
-      if (first_tile_i || tile_best_q > row_best_q) begin
+      if (wins) begin
         row_best_q <= tile_best_q;
         row_floor_q <= tile_floor_q;
         label_o <= {tile_i, tile_winner_q};
-        near_tie_o <= first_q > tile_floor_q || second_q > tile_floor_q || third_q > tile_floor_q ||
-                      (!first_tile_i && row_best_q > tile_floor_q);
+        near_tie_o <= is_less(tile_floor_q, first_q) || is_less(tile_floor_q, second_q) ||
+                      is_less(tile_floor_q, third_q) ||
+                      (!first_tile_i && is_less(tile_floor_q, row_best_q));
       end else begin
-        near_tie_o <= near_tie_o || tile_best_q > row_floor_q;
+        near_tie_o <= near_tie_o || is_less(row_floor_q, tile_best_q);
       end
     end
   end

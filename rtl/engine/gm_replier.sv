@@ -29,6 +29,8 @@ module gm_replier #(
     input wire m_axis_tready
 );
   localparam int BLOCK_BITS = gm_protocol_pkg::BLOCK_BITS;
+  // A narrow stream gains nothing from a long queue, and an ECP5's LUTs hold only 16 bits.
+  localparam int QUEUE_BITS = STREAM_BITS <= 32 && SLACK <= 8 ? 4 : 5;
 
   logic push_q, last_q;
   logic [BLOCK_BITS-1:0] block_q;
@@ -42,6 +44,7 @@ module gm_replier #(
   logic last_block, last_beat;
   gm_fifo #(
       .WIDTH(BLOCK_BITS + 1),
+      .ADDRESS_BITS(QUEUE_BITS),
       .SLACK(SLACK + 2)
   ) u_queue (
       .clk(clk),

@@ -6,7 +6,8 @@
 
 module gm_requantiser #(
     parameter int SUM_BITS = 48,
-    parameter int TABLE_ADDRESS_BITS = 11
+    parameter int TABLE_ADDRESS_BITS = 11,
+    parameter int ECP5_MULTIPLIERS = 0
 ) (
     input wire clk,
     input wire gives_scores_i,
@@ -93,7 +94,7 @@ module gm_requantiser #(
   );
   gm_delay #(
       .WIDTH (31),
-      .CYCLES(2)
+      .CYCLES(3)
   ) u_plain (
       .clk(clk),
       .rst(1'b0),
@@ -101,7 +102,7 @@ module gm_requantiser #(
       .data_o(plain)
   );
   gm_delay #(
-      .CYCLES(4)
+      .CYCLES(5)
   ) u_saturated (
       .clk(clk),
       .rst(1'b0),
@@ -109,14 +110,26 @@ module gm_requantiser #(
       .data_o(saturated)
   );
 
+  logic [22:0] rise;
+  gm_multiplier #(
+      .B_BITS(8),
+      .PRODUCT_BITS(23),
+      .ECP5_MULTIPLIERS(ECP5_MULTIPLIERS)
+  ) u_rise (
+      .clk(clk),
+      .a_i(entry[31:16]),
+      .b_i({1'b0, at_entry[6:0]}),
+      .product_o(rise)
+  );
+
   // The 64 rounds the rise to nearest.
-  logic signed [22:0] rise_q, knot_q, between_q;
+  logic [15:0] early_knot_q, knot_q;
+  logic [22:0] between_q;
   wire unused = ^between_q[6:0];
   always_ff @(posedge clk) begin
-    rise_q      <= $signed(entry[31:16]) * $signed({1'b0, at_entry[6:0]});
-    knot_q      <= {entry[15:0], 7'd64};
-    between_q   <= knot_q + rise_q;
-    value_o     <= {plain[30:16], uses_table_i ? between_q[22:7] : plain[15:0]};
+    {knot_q, early_knot_q} <= {early_knot_q, entry[15:0]};
+    between_q <= {knot_q, 7'd64} + rise;
+    value_o <= {plain[30:16], uses_table_i ? between_q[22:7] : plain[15:0]};
     saturated_o <= saturated;
   end
 endmodule

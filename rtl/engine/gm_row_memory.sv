@@ -6,7 +6,8 @@
 
 module gm_row_memory #(
     parameter int LANES = 4,
-    parameter int ADDRESS_BITS = 13
+    parameter int ADDRESS_BITS = 13,
+    parameter int ULTRA_RAM = 0
 ) (
     input wire clk,
 
@@ -45,7 +46,8 @@ module gm_row_memory #(
       assign read_addresses[column+1] = read_address_q;
       gm_ram #(
           .WIDTH(BANK_BITS),
-          .ADDRESS_BITS(ADDRESS_BITS)
+          .ADDRESS_BITS(ADDRESS_BITS),
+          .ULTRA_RAM(ULTRA_RAM)
       ) u_ram (
           .clk(clk),
           .write_i(write_q),

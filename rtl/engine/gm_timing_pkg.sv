@@ -22,7 +22,7 @@ package gm_timing_pkg;
 
   // Output o of a tile runs o cycles later than these.
   localparam int SELECTED = SUMS + 2;
-  localparam int CODES = SELECTED + 10;
+  localparam int CODES = SELECTED + 11;
 
   // When a step's last result has reached the packer or row memory.
   localparam int RANKING_DONE = LABELS + 3;

@@ -9,13 +9,14 @@
 typedef struct gm_engine_shape {
     const char *name; // of its simulator module
     unsigned lanes, stream_bits, weight_words, param_tiles, row_words, table_slots;
-    unsigned sum_words, perceptron_inputs, clock_khz;
+    unsigned sum_words, perceptron_inputs, ecp5_multipliers, ultra_ram, clock_khz;
 } gm_engine_shape;
 
 typedef enum gm_shell {
     GM_SHELL_FIFO,
     GM_SHELL_DMA_AXI,
     GM_SHELL_DMA_AVALON,
+    GM_SHELL_UART,
 } gm_shell;
 
 typedef struct gm_board {
