@@ -6,7 +6,8 @@
 
 #include <string.h>
 
-// The delays are estimates for the slower speed grades, with typical routes.
+// The delays are estimates for the slower speed grades, with typical routes. The ECP5's are
+// fitted to nextpnr's, which bench/ecp5_circuits.py gives.
 // clang-format off
 static const gm_fabric FABRICS[] = {
     // name     adder carry LUT  MHz  flip-flop LUT   carry  a bit  third multiplier
@@ -14,7 +15,7 @@ static const gm_fabric FABRICS[] = {
     {"xc7",      3,    4,    6,  125,  0.8,     0.80, 0.65,  0.030, 0.70, 4.6},
     {"xcup",     3,    8,    6,  300,  0.3,     0.35, 0.25,  0.005, 0.30, 2.2},
     {"cyclonev", 3,    0,    6,  100,  1.0,     0.90, 0.70,  0.035, 0.40, 5.0},
-    {"ecp5",     2,    0,    4,   50,  1.1,     1.20, 0.80,  0.036, 0,    5.5},
+    {"ecp5",     2,    0,    4,  100,  1.25,    1.20, 0.90,  0.036, 0,    5.5},
 };
 // clang-format on
 
