@@ -22,7 +22,7 @@ from harness import Table, Target
 COMMAND = Path(os.environ.get("GATEMILL_BUILD", Path(__file__).parents[1] / "build")) / "gatemill"
 FIELDS = ["lut", "ff", "dsp", "bram"]
 KMEANS = "alveo-u50 --only kmeans"
-BOARDS = ["alveo-u50", "ac701 --link xdma", "de10-nano"]
+BOARDS = ["alveo-u50 --units 4", "ac701 --link xdma", "de10-nano", "ulx3s"]
 
 
 def count(design: str) -> Any:

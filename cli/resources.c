@@ -19,6 +19,8 @@ static void print_table(const gm_resources *all) {
            "unit", "source");
     for (gm_resource resource = 0; resource < GM_RESOURCE_COUNT; resource++) {
         const gm_usage *usage = &all->usage[resource];
+        if (!usage->unit)
+            continue;
         double taken = usage->used.value + usage->as_memory + usage->reserved;
         printf("%-9s %9.10g %9.10g %9.10g %5.1f%%  %-10s  %s\n", FIELDS[resource],
                usage->used.value, usage->reserved, usage->capacity,
@@ -58,6 +60,8 @@ static void report_fields(const gm_resources *all) {
     cJSON *unit = cJSON_AddObjectToObject(report, "unit");
     for (gm_resource resource = 0; resource < GM_RESOURCE_COUNT; resource++) {
         const gm_usage *usage = &all->usage[resource];
+        if (!usage->unit)
+            continue;
         report_figure(FIELDS[resource], &usage->used);
         cJSON_AddNumberToObject(capacity, FIELDS[resource], usage->capacity);
         cJSON_AddNumberToObject(reserved, FIELDS[resource], usage->reserved);

@@ -15,7 +15,7 @@
 #include <strings.h>
 
 static const gm_link_kind *const link_kinds[] = {&gm_sim_link, &gm_xillybus_link, &gm_xdma_link,
-                                                 &gm_xrt_link, &gm_soc_link};
+                                                 &gm_xrt_link, &gm_soc_link,      &gm_serial_link};
 
 static gm_status open_processor(const gm_uri *uri, gm_device *device) {
     GM_TRY(gm_uri_allow(uri, (const char *const[]){NULL}));

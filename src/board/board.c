@@ -23,6 +23,8 @@ const gm_board gm_boards[] = {
     {"de10-nano", "DE10-Nano, sharing the processor's SDRAM", GM_SHELL_DMA_AVALON, &de10_shape,
      .most_units = 1, .memory_bytes = 64 << 20, .memory_bytes_a_second = 1.4e9,
      .memory_read_seconds = 300e-9},
+    {"ulx3s", "ULX3S on a serial port at 3 Mbaud", GM_SHELL_UART, &ulx3s_shape, .most_units = 1,
+     .link_bytes_a_second = 3e5, .link_seconds = 1e-3},
 };
 const size_t gm_board_count = GM_COUNT_OF(gm_boards);
 

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "table/decimal.h"
 
+#include <cjson/cJSON.h>
 #include <limits.h>
 #include <math.h>
 #include <sys/stat.h>
@@ -128,7 +129,7 @@ static gm_status read_vivado_utilisation(const report *file) {
 static gm_status read_quartus_utilisation(const report *file) {
     static const char *const NAMES[GM_RESOURCE_COUNT] = {
         "Logic utilization (in ALMs)", "Total registers", "Total DSP Blocks", "Total RAM Blocks"};
-    for (gm_resource resource = 0; resource < GM_RESOURCE_COUNT; resource++) {
+    for (gm_resource resource = 0; resource <= GM_BRAM; resource++) {
         row cells;
         GM_TRY(find_row(file, ":;/", NAMES[resource], NULL, &cells));
         GM_TRY(read_usage(file, &cells, resource == GM_FF ? 0 : 2, resource));
@@ -231,6 +232,46 @@ static gm_status read_quartus_timing(const report *file) {
     return set_fmax(file, &clock, clock.value, !strstr(file->text, "Timing requirements not met"));
 }
 
+// ---- nextpnr, whose one report has both
+// -----------------------------------------------------------
+
+static double json_number(const cJSON *object, const char *name) {
+    return cJSON_GetNumberValue(cJSON_GetObjectItemCaseSensitive(object, name));
+}
+
+static gm_status read_nextpnr_figures(const report *file, const cJSON *json) {
+    static const char *const NAMES[] = {"TRELLIS_COMB", "TRELLIS_FF", "MULT18X18D", "DP16KD"};
+    for (size_t resource = 0; resource < GM_COUNT_OF(NAMES); resource++) {
+        const cJSON *counts =
+            cJSON_GetObjectItem(cJSON_GetObjectItem(json, "utilization"), NAMES[resource]);
+        gm_usage *usage = &file->resources->usage[resource];
+        set_figure(&usage->used, json_number(counts, "used"), file);
+        usage->capacity = json_number(counts, "available");
+        if (!(usage->used.value >= 0 && usage->capacity > 0 &&
+              isfinite(usage->used.value + usage->capacity)))
+            return GM_FAIL(GM_ERROR_INPUT, "it has no count of %s", NAMES[resource]);
+    }
+    // The clock with the least to spare.
+    clock_choice clock = {.rank = -INFINITY};
+    const cJSON *clocks = cJSON_GetObjectItem(json, "fmax");
+    for (const cJSON *each = cJSON_IsObject(clocks) ? clocks->child : NULL; each;
+         each = each->next) {
+        const char *name = each->string;
+        name += gm_starts_with(name, "$glbnet$") ? strlen("$glbnet$") : 0;
+        double mhz = json_number(each, "achieved");
+        consider(&clock, name, json_number(each, "constraint") / mhz, mhz);
+    }
+    return set_fmax(file, &clock, clock.value, clock.rank <= 1);
+}
+
+static gm_status read_nextpnr(const report *file) {
+    cJSON *json = cJSON_Parse(file->text);
+    gm_status status =
+        json ? read_nextpnr_figures(file, json) : GM_FAIL(GM_ERROR_INPUT, "it is not whole JSON");
+    cJSON_Delete(json);
+    return status;
+}
+
 // ---- Files --------------------------------------------------------------------------------------
 
 static const struct format {
@@ -245,6 +286,7 @@ static const struct format {
     {"Power Analyzer Status", "Quartus", "", POWER, read_power},
     {"Fitter Status", "Quartus", "", UTILISATION, read_quartus_utilisation},
     {"Fmax Summary", "Quartus", "Analyzer was successful", TIMING, read_quartus_timing},
+    {"\"critical_paths\"", "nextpnr", "", UTILISATION, read_nextpnr},
 };
 
 typedef struct candidate {
@@ -283,8 +325,9 @@ static gm_status examine(survey *all, const char *subfolder, const char *file_na
     while (found.format < FORMATS + GM_COUNT_OF(FORMATS) && !strstr(found.text, found.format->mark))
         found.format++;
     if (found.format == FORMATS + GM_COUNT_OF(FORMATS)) {
-        leave_unread(all, found.name,
-                     "it is no utilisation, timing or power report as Vivado or Quartus writes it");
+        leave_unread(
+            all, found.name,
+            "it is no utilisation, timing or power report as Vivado, Quartus or nextpnr writes it");
     } else {
         candidate *newest = &all->newest[found.format->about], older = *newest;
         if (!older.text || older.changed <= found.changed) {
@@ -300,7 +343,7 @@ static gm_status examine_all(survey *all, const char *subfolder) {
     char path[PATH_MAX];
     gm_names names;
     GM_TRY(gm_path_join(path, all->folder, subfolder));
-    GM_TRY(gm_folder_list(path, "*.@(rpt|summary)", &names));
+    GM_TRY(gm_folder_list(path, "@(*.rpt|*.summary|nextpnr.json)", &names));
     gm_status status = GM_OK;
     for (size_t index = 0; index < names.count && status == GM_OK; index++)
         status = examine(all, subfolder, names.all[index]);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: Apache-2.0
-// The utilisation, timing and power reports of Vivado and Quartus.
+// The utilisation, timing and power reports of Vivado, Quartus and nextpnr.
 #pragma once
 
 #include "gatemill.h"

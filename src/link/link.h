@@ -73,3 +73,4 @@ struct gm_link {
 };
 
 extern const gm_link_kind gm_sim_link, gm_xillybus_link, gm_xdma_link, gm_xrt_link, gm_soc_link;
+extern const gm_link_kind gm_serial_link;

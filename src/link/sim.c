@@ -16,6 +16,7 @@ static gm_sim_opener *const openers[] = {
     [GM_SHELL_FIFO] = gm_sim_fifo_open,
     [GM_SHELL_DMA_AXI] = gm_sim_dma_axi_open,
     [GM_SHELL_DMA_AVALON] = gm_sim_dma_avalon_open,
+    [GM_SHELL_UART] = gm_sim_uart_open,
 };
 
 gm_status gm_sim_kernel_of(const gm_board *board, const gm_stream_kernel **kernel) {

@@ -12,4 +12,4 @@ gm_status gm_sim_kernel_of(const gm_board *board, const gm_stream_kernel **kerne
 
 typedef gm_status gm_sim_opener(const gm_board *board, const gm_uri *uri, gm_link **link);
 
-gm_sim_opener gm_sim_fifo_open, gm_sim_dma_axi_open, gm_sim_dma_avalon_open;
+gm_sim_opener gm_sim_fifo_open, gm_sim_dma_axi_open, gm_sim_dma_avalon_open, gm_sim_uart_open;
