@@ -49,7 +49,9 @@ def measure_line() -> Table:
 
 def route(folder: Path) -> Table:
     if not (folder / "project.json").exists():
-        subprocess.run([BUILD / "gatemill", "project", "--board", "ulx3s", "-o", folder], check=True)
+        subprocess.run(
+            [BUILD / "gatemill", "project", "--board", "ulx3s", "-o", folder], check=True
+        )
     env = os.environ | {"PATH": f"{os.environ['PATH']}:{Path(sys.executable).parent}"}
     subprocess.run(["make", "-s", "-C", folder], env=env, check=False)
     path = folder / "report.json"
