@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 
-static const char *const FIELDS[GM_RESOURCE_COUNT] = {"lut", "ff", "dsp", "bram"};
+static const char *const FIELDS[GM_RESOURCE_COUNT] = {"lut", "ff", "dsp", "bram", "uram"};
 
 static cli_option board_option = {"board", "BOARD", "the board for a folder from `gatemill hdl`",
                                   .role = CLI_SETTING};

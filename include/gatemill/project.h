@@ -39,6 +39,7 @@ typedef enum gm_resource {
     GM_FF,
     GM_DSP,
     GM_BRAM,
+    GM_URAM, // its unit is NULL where the FPGA has none
     GM_RESOURCE_COUNT,
 } gm_resource;
 

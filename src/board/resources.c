@@ -18,6 +18,7 @@ static const struct remedy {
     {"flip-flops", "halve LANES", "lower --clock"},
     {"DSPs", "halve LANES", "lower --dsp"},
     {"block RAMs", "halve WEIGHT_WORDS or ROW_WORDS", "raise --tolerance"},
+    {"UltraRAMs", "halve WEIGHT_WORDS or ROW_WORDS", "raise --tolerance"},
 };
 
 static double design_needs(const gm_usage *usage) {

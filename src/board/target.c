@@ -16,7 +16,7 @@ static const gm_cell XILINX_CELLS[] = {
     {"RAMB36*", GM_BRAM, 1, false}, {"RAMB18*", GM_BRAM, 0.5, false}, MEMORY("SRL*", 1),
     MEMORY("RAM[36][24]X1S", 1),    MEMORY("RAM[36][24]X1D", 2),      MEMORY("RAM128X1S", 2),
     MEMORY("RAM[36][24]M", 4),      MEMORY("RAM128X1D", 4),           MEMORY("RAM256X1S", 4),
-    MEMORY("RAM[0-9]*", 8),  {0},
+    MEMORY("RAM[0-9]*", 8),         {"URAM288*", GM_URAM, 1, false},  {0},
 };
 
 static const gm_cell CYCLONE_CELLS[] = {
@@ -43,7 +43,7 @@ static const gm_cell ECP5_CELLS[] = {
 static const gm_family XC7 = {"xc7", "synth_xilinx -family xc7 -flatten -noiopad", XILINX_CELLS,
                               .units = {"LUT6", "flip-flop", "DSP48E1", "RAMB36"}};
 static const gm_family XCUP = {"xcup", "synth_xilinx -family xcup -flatten -noiopad", XILINX_CELLS,
-                               .units = {"LUT6", "flip-flop", "DSP48E2", "RAMB36"},
+                               .units = {"LUT6", "flip-flop", "DSP48E2", "RAMB36", "URAM288"},
                                .has_dsp48e2 = true};
 static const gm_family CYCLONE_V = {"cyclonev", "synth_intel_alm -family cyclonev -noiopad",
                                     CYCLONE_CELLS,
@@ -54,10 +54,10 @@ static const gm_family ECP5 = {"ecp5", "synth_ecp5 -nowidelut", ECP5_CELLS,
 static const gm_chip CHIPS[] = {
     {"ac701", "AC701", "xc7a200tfbg676-2", &XC7, .capacity = {134600, 269200, 740, 365}},
     {"alveo-u50", "Alveo U50", "xcu50-fsvh2104-2-e", &XCUP,
-     .capacity = {871680, 1743360, 5952, 1344},
+     .capacity = {871680, 1743360, 5952, 1344, 640},
      .platform = "xilinx_u50_gen3x16_xdma_5_202210_1"},
     {"alveo-u55c", "Alveo U55C", "xcu55c-fsvh2892-2L-e", &XCUP,
-     .capacity = {1303680, 2607360, 9024, 2016},
+     .capacity = {1303680, 2607360, 9024, 2016, 960},
      .platform = "xilinx_u55c_gen3x16_xdma_3_202210_1"},
     {"de10-nano", "DE10-Nano", "5CSEBA6U23I7", &CYCLONE_V, .capacity = {83820, 167640, 112, 553}},
     {"ulx3s", "ULX3S", "LFE5U-85F", &ECP5, .capacity = {83640, 83640, 156, 208}},
@@ -81,7 +81,7 @@ static const gm_flow FLOWS[] = {
      "gm_xdma_shell",
      {"xdma", "ac701", "vivado"},
      .reserved = {20000, 24000, 0, 40}},
-    {"alveo-u50", ALVEO, .reserved = {170000, 340000, 1040, 230}},
+    {"alveo-u50", ALVEO, .reserved = {170000, 340000, 1040, 230, 96}},
     {"alveo-u55c", ALVEO, .reserved = {160000, 320000, 650, 240}},
     {"de10-nano", "soc", "soc", "gm_avalon_shell", {"de10-nano"}, .reserved = {2000, 3000, 0, 4}},
     {"ulx3s", "serial", "serial", "gm_uart_shell", {"ulx3s"}, .reserved = {0}},

@@ -116,9 +116,12 @@ static gm_status read_vivado_utilisation(const report *file) {
     static const char *const NAMES[GM_RESOURCE_COUNT][2] = {{"Slice LUTs", "CLB LUTs"},
                                                             {"Slice Registers", "CLB Registers"},
                                                             {"DSPs"},
-                                                            {"Block RAM Tile"}};
+                                                            {"Block RAM Tile"},
+                                                            {"URAM"}};
     for (gm_resource resource = 0; resource < GM_RESOURCE_COUNT; resource++) {
         row cells;
+        if (resource == GM_URAM && !strstr(file->text, "| URAM"))
+            continue;
         GM_TRY(find_row(file, "|", NAMES[resource][0], NAMES[resource][1], &cells));
         GM_TRY(read_usage(file, &cells, GM_MAX(cells.count, 5) - 2, resource));
     }

@@ -156,6 +156,15 @@ def test_units_multiply_the_engine_and_its_shell(report, project, counting):
     assert fields["source"] == "estimated by Yosys 1"
 
 
+def test_ultraram_is_counted_where_the_fpga_has_it(report, project, counting):
+    yosys = counting({"URAM288": 48}, {})
+    fields = report(project("alveo-u50", "--units", 4), YOSYS=yosys)
+    assert (fields["uram"], fields["capacity"]["uram"], fields["fits"]) == (192, 640, True)
+    fields = report(project("alveo-u50", "--units", 12), YOSYS=yosys)
+    assert "576 UltraRAMs where 544 are free" in fields["advice"]
+    assert "uram" not in report(project("ulx3s"), YOSYS=counting({}, {}))
+
+
 def test_too_many_units_do_not_fit(report, project, counting):
     yosys = counting({"DSP48E2": 300, "RAMB36E2": 200}, {})
     fields = report(project("alveo-u50", "--units", 31), "--quiet", YOSYS=yosys)
