@@ -241,8 +241,11 @@ static void a_short_xdma_read_is_a_failure(void **state) {
     gm_duplex *stream = must_open_stream();
     _Alignas(GM_STREAM_PAGE_BYTES) uint8_t reply[2 * GM_STREAM_PAGE_BYTES];
     uint8_t *packet = make_loopback(sizeof reply);
-    assert_fails(exchange(stream, packet, sizeof reply - 1024, reply, sizeof reply, PATIENCE),
-                 GM_ERROR_TIMEOUT, "c2h_0: the driver gave up");
+    struct iovec part = {packet, sizeof reply - 1024};
+    assert_ok(gm_duplex_start(stream, &(gm_exchange){&part, 1, .reply = {reply, sizeof reply}}));
+    model->poll(model, NULL, 0, 200e-6);
+    driver->cycle += gm_sim_driver_cycles(driver, 10); // to the driver's timeout
+    assert_fails(gm_duplex_finish(stream, 1e-3), GM_ERROR_TIMEOUT, "c2h_0: the driver gave up");
     assert_ok(gm_duplex_reset(stream, PATIENCE));
     assert_loops_back(stream, sizeof reply);
     free(packet);
