@@ -13,13 +13,13 @@ import sys
 import tempfile
 from pathlib import Path
 
-from harness import Model, Table, Target
-
-# isort: split
+import harness  # isort: skip
+import gatemill
 import numpy as np
+from harness import Table, Target
 
 ROOT = Path(__file__).resolve().parents[1]
-COMMAND = Path(os.environ.get("GATEMILL_BUILD", ROOT / "build")) / "gatemill"
+COMMAND = harness.BUILD / "gatemill"
 MODEL = ROOT / "tests/import/exported/keras_classifier.onnx"
 CLOCKS = [50, 100, 150]
 FRAME = """
@@ -51,7 +51,7 @@ def route(model: Path, mhz: int, folder: Path) -> tuple[list[float], float]:
         if done.returncode:
             sys.exit(done.stderr.decode())
 
-    rows = np.random.default_rng(1).normal(size=(2000, Model(model).info.inputs))
+    rows = np.random.default_rng(1).normal(size=(2000, gatemill.load(model).info.inputs))
     np.save(folder / "rows.npy", rows)
     options = f"--calibrate rows.npy --family ecp5 --clock {mhz} -o circuit --report hdl.json"
     call(COMMAND, "hdl", model, *options.split())

@@ -15,15 +15,16 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from typing import Any
 
-from harness import Array, Device, Model, Session, Table, Target
-
-# isort: split
+import harness  # isort: skip
+import gatemill
 import numpy as np
+from harness import Array, Table, Target
 
 ROOT = Path(__file__).resolve().parents[1]
-BUILD = Path(os.environ.get("GATEMILL_BUILD", ROOT / "build"))
-MODELS = ROOT / "tests/import"
+BUILD = harness.BUILD
+MODELS = ROOT / "tests/import/exported"
 BAUD, MHZ = 3_000_000, 100
 RNG = np.random.default_rng(1)
 
@@ -37,10 +38,10 @@ def measure_line() -> Table:
         ("a byte in 1,000 spoilt", 1_000, None),
     ]:
         rows = RNG.normal(size=(20_000, 16))
-        session = Session(Device(f"sim:ulx3s?noise={noise}"), Model(rows[:16]))
+        model = gatemill.load(rows[:16], device=f"sim:ulx3s?noise={noise}")
         began = time.process_time()
-        session.run(rows)
-        wall, report = time.process_time() - began, session.report
+        model(rows)
+        wall, report = time.process_time() - began, model.report
         rate = report.bytes_to_device / report.device_seconds
         cells = [len(rows) / report.device_seconds, rate / 1e3, wall / report.device_seconds]
         table.add(name, cells, rate / (BAUD / 10), target)
@@ -64,23 +65,21 @@ def route(folder: Path) -> Table:
     return table
 
 
-def cases() -> list[tuple[str, Model, Array, bool]]:
-    """A name, a model, its rows, and whether to ask for values."""
-    made = []
+def cases() -> list[tuple[str, Array | Path, Array, dict[str, Any]]]:
+    """A name, a model, its rows, and the options that load it."""
+    made: list[tuple[str, Array | Path, Array, dict[str, Any]]] = []
     for name, rows in [
         ("K-means, 4 bits", RNG.integers(0, 16, (60, 11)).astype(np.uint8)),
         ("K-means, 8 bits", RNG.integers(0, 256, (40, 11)).astype(np.uint8)),
         ("K-means, floats", RNG.normal(size=(30, 11))),
     ]:
-        made.append((name, Model(rows[:10] + RNG.uniform(-0.5, 0.5, (10, 11))), rows, False))
+        made.append((name, rows[:10] + RNG.uniform(-0.5, 0.5, (10, 11)), rows, {}))
     for name, file, bits in [
-        ("classifier, 8 bits", "models/classifier.onnx", 8),
-        ("tables of functions, 16 bits", "exported/keras_smooth.onnx", 16),
+        ("ReLU network, 8 bits", "keras_classifier.onnx", 8),
+        ("tables of functions, 16 bits", "keras_smooth.onnx", 16),
     ]:
-        model = Model(MODELS / file)
-        rows = RNG.normal(size=(500, model.info.inputs))
-        model.compile(rows, bits)
-        made.append((name, model, rows[:20], True))
+        rows = RNG.normal(size=(500, gatemill.load(MODELS / file).info.inputs))
+        made.append((name, MODELS / file, rows[:20], {"calibrate": rows, "bits": bits}))
     return made
 
 
@@ -92,12 +91,12 @@ def simulate_gates(netlist: Path) -> Table:
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as board:
         assert board.stdout
         # A terminal ignores the rate. A low one gives the host the patience that the gates need.
-        gates = Device(f"serial:{board.stdout.readline().decode().strip()}?baud=1200")
-        for name, model, rows, values in cases():
+        gates = gatemill.Device(f"serial:{board.stdout.readline().decode().strip()}?baud=1200")
+        for name, model, rows, options in cases():
             # Without the redo, no answer comes from the host.
             got, wanted = (
-                Session(device, model, no_redo=True).run(rows, values)
-                for device in (gates, Device("emu"))
+                gatemill.load(model, device=device, redo=False, **options)(rows)
+                for device in (gates, gatemill.Device("emu"))
             )
             table.add(name, [got.size], np.count_nonzero(got != wanted), Target(0, at_most=True))
         cells, cycles = map(int, board.communicate()[0].split())
