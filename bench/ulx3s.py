@@ -68,11 +68,12 @@ def route(folder: Path) -> Table:
 def cases() -> list[tuple[str, Array | Path, Array, dict[str, Any]]]:
     """A name, a model, its rows, and the options that load it."""
     made: list[tuple[str, Array | Path, Array, dict[str, Any]]] = []
-    for name, rows in [
+    points: list[tuple[str, Array]] = [
         ("K-means, 4 bits", RNG.integers(0, 16, (60, 11)).astype(np.uint8)),
         ("K-means, 8 bits", RNG.integers(0, 256, (40, 11)).astype(np.uint8)),
         ("K-means, floats", RNG.normal(size=(30, 11))),
-    ]:
+    ]
+    for name, rows in points:
         made.append((name, rows[:10] + RNG.uniform(-0.5, 0.5, (10, 11)), rows, {}))
     for name, file, bits in [
         ("ReLU network, 8 bits", "keras_classifier.onnx", 8),
@@ -98,7 +99,7 @@ def simulate_gates(netlist: Path) -> Table:
                 gatemill.load(model, device=device, redo=False, **options)(rows)
                 for device in (gates, gatemill.Device("emu"))
             )
-            table.add(name, [got.size], np.count_nonzero(got != wanted), Target(0, at_most=True))
+            table.add(name, [got.size], float((got != wanted).sum()), Target(0, at_most=True))
         cells, cycles = map(int, board.communicate()[0].split())
     print(f"\n{cells} cells, {cycles} cycles")
     return table
