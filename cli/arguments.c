@@ -144,8 +144,10 @@ cli_status cli_parse(const cli_command *command, int count, char **words, char *
         given.options[given.count++] = *option;
         uses_device |= !strcmp((*option)->name, "device");
     }
-    if (uses_device)
+    if (uses_device) {
         given.options[given.count++] = &cli_trace_option;
+        given.options[given.count++] = &cli_waves_option;
+    }
     given.options[given.count++] = &cli_report_option;
     given.options[given.count++] = &cli_quiet_option;
     given.options[given.count++] = &help_option;

@@ -22,6 +22,8 @@ cli_option cli_quiet_option = {"quiet", NULL, "print no summary, only warnings a
 
 cli_option cli_trace_option = {"trace", "FILE.json", "write a timeline that Perfetto opens",
                                .role = CLI_OUTPUT};
+cli_option cli_waves_option = {
+    "waves", "FILE.vcd", "on sim, write the kernel's ports as a waveform", .role = CLI_OUTPUT};
 
 static cJSON *report;
 static FILE *summary;
@@ -103,7 +105,7 @@ cli_words cli_duration(double seconds) {
     if (seconds >= 1)
         return cli_format("%.2f s", seconds);
     return seconds >= 1e-3 ? cli_format("%.2f ms", seconds * 1e3)
-                           : cli_format("%.1f us", seconds * 1e6);
+                           : cli_format(seconds < 1e-5 ? "%.2f us" : "%.1f us", seconds * 1e6);
 }
 
 static void summarise_stages(const gm_report *run, const char *whose, const char *source,
@@ -191,7 +193,20 @@ cli_status cli_report_open(void) {
     if (!report || !summary)
         return CLI_OUT_OF_MEMORY();
     CLI_TRY(cli_require_file(&cli_trace_option));
+    CLI_TRY(cli_require_file(&cli_waves_option));
+    if (cli_waves_option.value)
+        CLI_TRY(cli_check(gm_waves_begin(cli_waves_option.value)));
     return cli_trace_option.value ? cli_check(gm_trace_begin()) : CLI_DONE;
+}
+
+static cli_status write_waves(void) {
+    uint64_t left_out = 0;
+    CLI_TRY(cli_check(gm_waves_end(true, &left_out)));
+    if (left_out)
+        cli_warn("the waves stop at %u MiB, and leave out the last %" PRIu64
+                 " cycles; simulate fewer rows to see the end",
+                 GM_WAVES_BYTES >> 20, left_out);
+    return CLI_DONE;
 }
 
 static cli_status write_trace(void) {
@@ -220,6 +235,9 @@ cli_status cli_report_close(cli_status status) {
     if (status == CLI_DONE && cli_trace_option.value)
         status = write_trace();
     gm_trace_discard();
+    if (status == CLI_DONE && cli_waves_option.value)
+        status = write_waves();
+    gm_waves_end(false, NULL);
     if (status == CLI_DONE)
         status = write_report();
     if (cli_check(gm_files_end(status == CLI_DONE)) != CLI_DONE)

@@ -6,7 +6,7 @@
 
 #include <cjson/cJSON.h>
 
-extern cli_option cli_report_option, cli_quiet_option, cli_trace_option;
+extern cli_option cli_report_option, cli_quiet_option, cli_trace_option, cli_waves_option;
 
 void cli_print_error(const char *format, ...) __attribute__((format(printf, 1, 2)));
 #define CLI_FAIL(status, ...) (cli_print_error(__VA_ARGS__), (status))
@@ -44,6 +44,6 @@ cli_words cli_duration(double seconds);
 cli_words cli_printable(const char *name);
 
 cli_status cli_report_open(void);
-// Writes --report and --trace, puts the command's files in place and prints the summary, if it
-// succeeded.
+// Writes --report, --trace and --waves, puts the command's files in place and prints the summary,
+// if it succeeded.
 cli_status cli_report_close(cli_status status);

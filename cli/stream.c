@@ -66,6 +66,9 @@ static cli_status stream_file(char *const *operands) {
         gm_stream_info info;
         gm_stream_describe(stream, &info);
         tell(&info, &done);
+        gm_report split;
+        gm_stream_report(stream, &split);
+        cli_report_split(&split);
     }
     gm_stream_close(stream);
     gm_device_close(device);

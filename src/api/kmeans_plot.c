@@ -111,8 +111,7 @@ static axis axis_for(const double *values, size_t count, double least_step, int 
     }
     double span = fmax(high - low, 1e-9 * fabs(high));
     span = span > 1e-290 ? span : 1;
-    double rough = fmax(span / TICKS, least_step), power = pow(10, floor(log10(rough)));
-    double step = power * (rough > 5 * power ? 10 : rough > 2 * power ? 5 : rough > power ? 2 : 1);
+    double step = gm_svg_tick_step(fmax(span / TICKS, least_step));
     double middle = (low + high) / 2;
     return (axis){middle - 0.54 * span, middle + 0.54 * span, step, from, to};
 }

@@ -5,6 +5,7 @@
 #include "base/status.h"
 #include "rtl/gm_frame_pkg.h"
 #include "runtime/loopback.h"
+#include "runtime/span.h"
 
 #include <math.h>
 #include <string.h>
@@ -20,6 +21,7 @@ struct gm_stream {
     gm_carrier *carrier; // NULL after a failure
     gm_inbox inbox;
     gm_stream_info info;
+    double stage_seconds[GM_STAGES];
     size_t collected_bytes;
     uint8_t collected[COLLECTED_BYTES + GM_FRAME_MOST_RECORD_BYTES]; // with room to end a record
 };
@@ -115,6 +117,11 @@ void gm_stream_describe(const gm_stream *stream, gm_stream_info *info) {
     info->has_ended = stream->inbox.has_ended;
 }
 
+void gm_stream_report(const gm_stream *stream, gm_report *report) {
+    *report = (gm_report){.device = stream->info.device, .source = stream->info.source};
+    memcpy(report->stage_seconds, stream->stage_seconds, sizeof report->stage_seconds);
+}
+
 double gm_stream_seconds(gm_stream *stream) {
     return stream->carrier ? stream->carrier->now(stream->carrier) : NAN;
 }
@@ -136,7 +143,17 @@ static gm_status pass(gm_stream *stream, gm_passage passage, const uint8_t *data
     passage.timeout = passage.timeout ? passage.timeout : DEFAULT_TIMEOUT;
     if (!bytes && !passage.wait && !(passage.reads && stream->inbox.room))
         return GM_OK;
-    return stream->carrier->pass(stream->carrier, &passage);
+    gm_span call = gm_span_begin_call("stream", GM_STAGE_COMPUTE, stream->stage_seconds);
+    // The engine's link has spans of its own.
+    bool waits = passage.wait || (passage.reads && stream->inbox.room);
+    gm_span link = {0};
+    if (!stream->info.is_engine)
+        link = gm_span_begin_on(waits ? GM_STAGE_WAIT : GM_STAGE_SEND, stream->link);
+    gm_status status = stream->carrier->pass(stream->carrier, &passage);
+    if (!stream->info.is_engine)
+        gm_span_end(&link);
+    gm_span_end(&call);
+    return status;
 }
 
 static gm_status pass_collected(gm_stream *stream, gm_passage passage) {

@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 
+#include <math.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
@@ -62,6 +63,11 @@ void gm_svg_write_text(FILE *stream, const char *text, size_t limit) {
             fwrite(at, 1, bytes, stream);
         at += GM_MAX(bytes, 1);
     }
+}
+
+double gm_svg_tick_step(double rough) {
+    double power = pow(10, floor(log10(rough)));
+    return power * (rough > 5 * power ? 10 : rough > 2 * power ? 5 : rough > power ? 2 : 1);
 }
 
 void gm_svg_write_number(FILE *stream, double value, int digits) {

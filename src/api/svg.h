@@ -17,5 +17,7 @@ void gm_svg_open_text(FILE *stream, int x, int y, const char *anchor, const char
 void gm_svg_write_title(FILE *stream, int x, const char *title);
 // Writes the last `limit` characters: exporters put what tells layers apart at the end of a name.
 void gm_svg_write_text(FILE *stream, const char *text, size_t limit);
+// The least of 1, 2 or 5 times a power of ten that is not below this.
+double gm_svg_tick_step(double rough);
 // As %g does with so many digits, but always with a decimal point.
 void gm_svg_write_number(FILE *stream, double value, int digits);

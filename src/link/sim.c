@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "link/sim_kernel.h"
 #include "link/sim_module.h"
+#include "link/sim_waves.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -23,7 +24,7 @@ gm_status gm_sim_kernel_of(const gm_board *board, const gm_stream_kernel **kerne
     const void *table = board->own_kernel;
     if (!table)
         GM_TRY(gm_sim_module_load(board->engine->name, GM_STREAM_KERNEL_SYMBOL, &table));
-    *kernel = table;
+    *kernel = gm_sim_watch(table);
     return GM_OK;
 }
 

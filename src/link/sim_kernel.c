@@ -8,6 +8,7 @@
 #include "board/template.h"
 #include "link/kernel_stream.h"
 #include "link/kernel_tools.h"
+#include "link/sim_waves.h"
 #include "sim/stream_kernel.h"
 
 #include <dlfcn.h>
@@ -177,6 +178,10 @@ static void tick(void *instance, gm_stream_pins *shell) {
     } else {
         cycle_rtl(own);
     }
+    gm_sim_waves_add(own, &(gm_sim_ports){inner[GM_PIN_RESET], inner[GM_PIN_IN_VALID],
+                                          inner[GM_PIN_IN_READY], inner[GM_PIN_IN_DATA],
+                                          inner[GM_PIN_OUT_VALID], inner[GM_PIN_OUT_READY],
+                                          inner[GM_PIN_OUT_DATA], own->in_bytes, own->out_bytes});
     for (uint8_t clock = 0; clock < 2; clock++) {
         *pins[GM_PIN_CLOCK] = clock;
         adapter->table->settle(adapter->instance);

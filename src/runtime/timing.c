@@ -8,7 +8,7 @@ enum {
     DMA_READ_BEATS = 256,
     FIFO_SHELL_BEATS = 32,
     DECODE_CYCLES = 4, // from a header to the dispatcher's WAIT
-    FEED_CYCLES = 4,   // from cutting a group's last word to its first step
+    FEED_CYCLES = 5,   // from cutting a group's last word to its first step
     STORE_CYCLES = 20, // from a tile's last step to its store
     LATE_BLOCKS = 16,  // of a reply: the DMA writes its last burst after the rows have been read
     RANKING_CYCLES = 24,
