@@ -28,6 +28,7 @@ from harness import Table, Target
 CLUSTERINGS = [
     kmeans.Shape(100_000, 8, 8, "census", "uint16"),
     kmeans.Shape(30_000, 3, 2),
+    kmeans.Shape(20_000, 8, 8),
     kmeans.Shape(1, 16, 8),
     kmeans.Shape(77, 13, 7),
     kmeans.Shape(3_000, 68, 64),

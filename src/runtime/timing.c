@@ -13,6 +13,7 @@ enum {
     LATE_BLOCKS = 16,  // of a reply: the DMA writes its last burst after the rows have been read
     RANKING_CYCLES = 24,
     DRAINING_CYCLES = 37,
+    HELD_BLOCKS = 50, // of a reply, in all the queues before the memory
     TABLE_BLOCK_CYCLES = 16,
 };
 
@@ -32,6 +33,7 @@ gm_timing gm_timing_begin(const gm_board *board, bool is_ideal) {
         .input = {beats, ENGINE_QUEUE_BLOCKS, -beats},
         .output = {GM_MAX(source, beats), ENGINE_QUEUE_BLOCKS + shell_blocks},
         .shares_source = board->memory_bytes,
+        .reads_go_first = !is_ideal && board->shell == GM_SHELL_DMA_AVALON,
     };
 }
 
@@ -112,9 +114,19 @@ static void add_run(gm_timing *timing, const gm_packet_header *header, double st
         double stores = result == GM_WIRE_RESULT_STORE ? run.tiles * GM_TILE : 0;
         end = GM_MAX(first_result + run.groups * group, last + 2 + FEED_CYCLES + group);
         end = GM_MAX(end, start + run.groups * (feed + stores) - STORE_CYCLES);
+        double window = field(header, GM_RUN_WINDOW_LESS_1) + 1;
+        double group_read = blocks * timing->source.block_cycles / run.groups;
+        if (timing->reads_go_first && group_read > feed && reply_blocks > HELD_BLOCKS) {
+            // The array stops once the queues are full, until the window is too, or the rows are
+            // in.
+            double done = run.groups * HELD_BLOCKS / reply_blocks, left = run.groups - done;
+            double resumes = start + (done + GM_MIN(window, left)) * group_read;
+            end = GM_MAX(end, resumes + left * group);
+            if (group < group_read)
+                end = GM_MAX(end, last + GM_MIN(window - done / 2, left) * group);
+        }
         double feeding = run.groups * feed * group / GM_MAX(group - stores, 1);
         double fed = GM_MAX(last, GM_MIN(start + feeding, end - group));
-        double window = field(header, GM_RUN_WINDOW_LESS_1) + 1;
         timing->next_header = GM_MAX(fed, end - window * group) + 3;
     } else if (timing->shares_source) {
         pass(&timing->source, start, reply_blocks);

@@ -18,7 +18,8 @@ typedef struct gm_pipe {
 typedef struct gm_timing {
     unsigned lanes;
     gm_pipe source, input, output;
-    bool shares_source; // replies take the source's time too, as in a memory
+    bool shares_source;  // replies take the source's time too, as in a memory
+    bool reads_go_first; // so replies wait while the memory reads at its full rate
     double next_header, idle;
 } gm_timing;
 
