@@ -138,7 +138,8 @@ static double limit_for(const bench *work, size_t bytes) {
     if (!work->board)
         return 0;
     size_t headers = engine ? 2 * gm_divide_up(bytes, engine->units->queue.reply_room) : 0;
-    return stream_limit(work->board) * (double)bytes / (double)(bytes + headers * GM_BLOCK_BYTES);
+    size_t sent = bytes + headers * GM_BLOCK_BYTES;
+    return stream_limit(work->board) * (double)bytes / (double)sent;
 }
 
 // ---- The figures --------------------------------------------------------------------------------
@@ -152,9 +153,10 @@ static gm_status time_round_trips(const bench *work, gm_bench_result *result) {
     double seconds[MOST_ROUND_TRIPS], total = 0;
     size_t count = 0, bytes = work->granule;
     GM_TRY(exchange(work, bytes, bytes, seconds));
-    for (; count < LEAST_ROUND_TRIPS || (count < MOST_ROUND_TRIPS && total < work->seconds_each);
-         total += seconds[count++])
+    while (count < LEAST_ROUND_TRIPS || (count < MOST_ROUND_TRIPS && total < work->seconds_each)) {
         GM_TRY(exchange(work, bytes, bytes, &seconds[count]));
+        total += seconds[count++];
+    }
     qsort(seconds, count, sizeof *seconds, compare_seconds);
     result->round_trips = count;
     result->round_trip_bytes = bytes;

@@ -13,9 +13,11 @@ enum {
     LATE_BLOCKS = 16,  // of a reply: the DMA writes its last burst after the rows have been read
     RANKING_CYCLES = 24,
     DRAINING_CYCLES = 37,
-    HELD_BLOCKS = 50, // of a reply, in all the queues before the memory
+    HELD_BLOCKS = 48, // of a reply, in all the queues before the memory
     TABLE_BLOCK_CYCLES = 16,
 };
+
+static const double BLOCK_BYTES = GM_WIRE_BLOCK_BITS / 8.0;
 
 double gm_link_payload_rate(const gm_board *board) {
     return board->link_bytes_a_second;
@@ -24,14 +26,14 @@ double gm_link_payload_rate(const gm_board *board) {
 gm_timing gm_timing_begin(const gm_board *board, bool is_ideal) {
     double beats = (double)GM_WIRE_BLOCK_BITS / board->engine->stream_bits;
     double rate = board->memory_bytes ? board->memory_bytes_a_second : gm_link_payload_rate(board);
-    double source = is_ideal ? 0 : (double)GM_BLOCK_BYTES * 1e3 * board->engine->clock_khz / rate;
+    double source = is_ideal ? 0 : BLOCK_BYTES * 1e3 * board->engine->clock_khz / rate;
     double shell_blocks = (board->memory_bytes ? DMA_READ_BEATS : FIFO_SHELL_BEATS) / beats;
     // The count starts once the first header is in.
     return (gm_timing){
         .lanes = board->engine->lanes,
         .source = {source, ENGINE_QUEUE_BLOCKS + shell_blocks, -source},
         .input = {beats, ENGINE_QUEUE_BLOCKS, -beats},
-        .output = {GM_MAX(source, beats), ENGINE_QUEUE_BLOCKS + shell_blocks},
+        .output = {GM_MAX(source, beats), ENGINE_QUEUE_BLOCKS + shell_blocks, 0},
         .shares_source = board->memory_bytes,
         .reads_go_first = !is_ideal && board->shell == GM_SHELL_DMA_AVALON,
     };
@@ -89,8 +91,8 @@ static double padding_cycles(const gm_timing *timing, const gm_packet_header *he
     bool ranks = result == GM_WIRE_RESULT_LABELS;
     unsigned bytes_log2 = ranks ? (unsigned)gm_header_get(header, GM_RUN_LABEL_BYTES_LOG2) : 2;
     double entries = run->groups * (ranks ? 1 : (run->tiles - 1) * GM_TILE + run->last_outputs);
-    double room = field(header, GM_RUN_REPLY_BLOCKS) * (double)GM_BLOCK_BYTES /
-                  (timing->lanes << pairs << bytes_log2);
+    double room =
+        field(header, GM_RUN_REPLY_BLOCKS) * BLOCK_BYTES / (timing->lanes << pairs << bytes_log2);
     return GM_MAX(room - entries, 0);
 }
 
@@ -123,7 +125,7 @@ static void add_run(gm_timing *timing, const gm_packet_header *header, double st
             double resumes = start + (done + GM_MIN(window, left)) * group_read;
             end = GM_MAX(end, resumes + left * group);
             if (group < group_read)
-                end = GM_MAX(end, last + GM_MIN(window - done / 2, left) * group);
+                end = GM_MAX(end, last + GM_MIN(window - done / 4, left) * group);
         }
         double feeding = run.groups * feed * group / GM_MAX(group - stores, 1);
         double fed = GM_MAX(last, GM_MIN(start + feeding, end - group));
