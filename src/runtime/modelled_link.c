@@ -120,7 +120,11 @@ static size_t answer(modelled *model, reading *read, const uint8_t *block) {
 }
 
 static reading read_transfer(modelled *model, const gm_transfer *transfer) {
-    reading read = {gm_timing_begin(model->board, false), gm_timing_begin(model->board, true),
+    size_t bytes = 0;
+    for (size_t index = 0; index < transfer->piece_count; index++)
+        bytes += transfer->pieces[index].bytes;
+    reading read = {gm_timing_begin(model->board, bytes, false),
+                    gm_timing_begin(model->board, bytes, true), .bytes = bytes,
                     .reply = transfer->reply.buffer->data + transfer->reply.offset};
     size_t at = 0; // of the next header, in this piece
     for (size_t index = 0; index < transfer->piece_count; index++) {
@@ -128,7 +132,6 @@ static reading read_transfer(modelled *model, const gm_transfer *transfer) {
         while (at < piece->bytes)
             at += answer(model, &read, piece->buffer->data + piece->offset + at);
         at -= piece->bytes;
-        read.bytes += piece->bytes;
     }
     return read;
 }

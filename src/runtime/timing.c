@@ -2,6 +2,9 @@
 #include "runtime/timing.h"
 
 #include "base/memory.h"
+#include "link/serial_frame.h"
+
+#include <math.h>
 
 enum {
     ENGINE_QUEUE_BLOCKS = 31,
@@ -20,18 +23,30 @@ enum {
 static const double BLOCK_BYTES = GM_WIRE_BLOCK_BITS / 8.0;
 
 double gm_link_payload_rate(const gm_board *board) {
-    return board->link_bytes_a_second;
+    // A frame has a header, a checksum and two delimiters, and two byte values need an escape.
+    double frame =
+        (double)(sizeof(gm_serial_frame) + 2) * (1 + 2.0 / 256) / (4.0 * GM_SERIAL_FRAME_WORDS);
+    return board->link_bytes_a_second / (board->shell == GM_SHELL_UART ? frame : 1);
 }
 
-gm_timing gm_timing_begin(const gm_board *board, bool is_ideal) {
+gm_timing gm_timing_begin(const gm_board *board, size_t bytes, bool is_ideal) {
     double beats = (double)GM_WIRE_BLOCK_BITS / board->engine->stream_bits;
     double rate = board->memory_bytes ? board->memory_bytes_a_second : gm_link_payload_rate(board);
     double source = is_ideal ? 0 : BLOCK_BYTES * 1e3 * board->engine->clock_khz / rate;
     double shell_blocks = (board->memory_bytes ? DMA_READ_BEATS : FIFO_SHELL_BEATS) / beats;
+    double frame_blocks =
+        board->shell == GM_SHELL_UART ? 4.0 * GM_SERIAL_FRAME_WORDS / BLOCK_BYTES : 0;
+    double blocks = (double)bytes / BLOCK_BYTES;
+    if (frame_blocks > 0)
+        shell_blocks = 4.0 * GM_UART_WINDOW_WORDS / BLOCK_BYTES;
     // The count starts once the first header is in.
+    double lead = source * GM_MAX(GM_MIN(frame_blocks, blocks), 1);
     return (gm_timing){
         .lanes = board->engine->lanes,
-        .source = {source, ENGINE_QUEUE_BLOCKS + shell_blocks, -source},
+        .source = {source, ENGINE_QUEUE_BLOCKS + shell_blocks, -lead},
+        .frame_blocks = frame_blocks,
+        .blocks = blocks,
+        .lead = lead,
         .input = {beats, ENGINE_QUEUE_BLOCKS, -beats},
         .output = {GM_MAX(source, beats), ENGINE_QUEUE_BLOCKS + shell_blocks, 0},
         .shares_source = board->memory_bytes,
@@ -48,6 +63,13 @@ static double pass(gm_pipe *pipe, double wanted_from, double blocks) {
 // When the last of so many more blocks is there.
 static double arrival(gm_timing *timing, double wanted_from, double blocks) {
     double from_source = pass(&timing->source, wanted_from, blocks);
+    timing->taken += blocks;
+    if (timing->frame_blocks > 0) {
+        double before = (ceil(timing->taken / timing->frame_blocks) - 1) * timing->frame_blocks;
+        double to_come = GM_MIN(before + timing->frame_blocks, timing->blocks) - timing->taken;
+        from_source += to_come * timing->source.block_cycles +
+                       (timing->taken - before - 1) * timing->input.block_cycles;
+    }
     double from_input = pass(&timing->input, wanted_from, blocks);
     return GM_MAX(from_source, from_input);
 }
@@ -165,5 +187,5 @@ size_t gm_timing_add(gm_timing *timing, const gm_packet_header *header) {
 }
 
 double gm_timing_end(const gm_timing *timing) {
-    return timing->output.done;
+    return timing->output.done + timing->lead;
 }

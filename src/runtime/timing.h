@@ -20,14 +20,18 @@ typedef struct gm_timing {
     gm_pipe source, input, output;
     bool shares_source;  // replies take the source's time too, as in a memory
     bool reads_go_first; // so replies wait while the memory reads at its full rate
+    // A serial shell passes a frame on only once all of it has been checked.
+    double frame_blocks, blocks, taken; // 0 where there are no frames; of the transfer; so far
+    double lead;                        // that the first header took to come
     double next_header, idle;
 } gm_timing;
 
 // With `is_ideal`, the engine's streams never wait for the link or the memory.
-gm_timing gm_timing_begin(const gm_board *board, bool is_ideal);
+gm_timing gm_timing_begin(const gm_board *board, size_t bytes, bool is_ideal);
 // Takes any packet that running a model sends. Returns the blocks of its reply, header included.
 size_t gm_timing_add(gm_timing *timing, const gm_packet_header *header);
-// After the Counters packet, `idle` is what the engine counted. This is when the reply has left.
+// After the Counters packet, `idle` is what the engine counted. This is the whole transfer's
+// length.
 double gm_timing_end(const gm_timing *timing);
 
 // A link's bytes a second for the kernel's streams, after its own framing; 0 where there is no

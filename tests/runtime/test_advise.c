@@ -68,7 +68,9 @@ static void compare(const job *work, gm_emit emit, const gm_board *board, unsign
     gm_session_report(session, &report);
     gm_advice advice = advise(
         work, (gm_advise_options){board->name, work->rows.count, .units = units, .emit = emit});
-    if (fabs((double)advice.best.cycles / (double)report.cycles - 1) > 0.05)
+    // A serial board counts its waits for the line, but its simulator leaves them out.
+    if (board->shell != GM_SHELL_UART &&
+        fabs((double)advice.best.cycles / (double)report.cycles - 1) > 0.05)
         fail_msg("%s, %zu x %zu: %llu cycles modelled, and %llu simulated", uri, work->rows.count,
                  work->rows.columns, (unsigned long long)advice.best.cycles,
                  (unsigned long long)report.cycles);
@@ -85,10 +87,10 @@ static void compare(const job *work, gm_emit emit, const gm_board *board, unsign
 static void cycles_are_within_5_percent_of_the_simulators(void **state) {
     (void)state;
     static const trial trials[] = {
-        {{8, 8}, 1, 0, GM_EMIT_LABELS, true},         {{8, 8}, 9000, 0, GM_EMIT_LABELS, true},
-        {{70, 200}, 50, 0, GM_EMIT_LABELS, true},     {{57, 20, 1}, 700, 0, GM_EMIT_VALUES, false},
-        {{13, 10, 3}, 900, 8, GM_EMIT_LABELS, false}, {{5, 16, 90}, 130, 0, GM_EMIT_VALUES, false},
-        {{600, 240, 4}, 3, 0, GM_EMIT_LABELS, false},
+        {{8, 8}, 1, 0, GM_EMIT_LABELS, true},         {{8, 8}, 110, 0, GM_EMIT_LABELS, true},
+        {{8, 8}, 9000, 0, GM_EMIT_LABELS, true},      {{70, 200}, 50, 0, GM_EMIT_LABELS, true},
+        {{57, 20, 1}, 700, 0, GM_EMIT_VALUES, false}, {{13, 10, 3}, 900, 8, GM_EMIT_LABELS, false},
+        {{5, 16, 90}, 130, 0, GM_EMIT_VALUES, false}, {{600, 240, 4}, 3, 0, GM_EMIT_LABELS, false},
     };
     for (const trial *shape = trials; shape < trials + GM_COUNT_OF(trials); shape++) {
         job work = make_job(shape);
