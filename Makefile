@@ -21,7 +21,7 @@ all:
 test:
 	@$(MAKE) --no-print-directory all TESTS=1
 	ctest --test-dir build --output-on-failure --no-tests=error -j $$(nproc)
-	$(PYTHON) -m pytest -m "not rig" --numprocesses auto --dist loadfile --durations 12
+	OMP_NUM_THREADS=1 $(PYTHON) -m pytest -m "not rig" --numprocesses auto --dist loadfile --durations 12
 
 demo: all
 	@$(SETUP) demo

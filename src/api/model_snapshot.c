@@ -5,6 +5,7 @@
 #include "gatemill/binding.h"
 
 #include "api/model.h"
+#include "base/file.h"
 #include "base/memory.h"
 #include "base/status.h"
 #include "quantise/gm_file_codec.h"
@@ -36,26 +37,25 @@ static void code_model(gm_codec *codec, gm_model *model) {
     }
 }
 
+static gm_status encode(FILE *stream, const void *model) {
+    gm_codec codec = {.stream = stream};
+    gm_model view = *(const gm_model *)model;
+    code_model(&codec, &view);
+    uint32_t checksum = codec.checksum;
+    GM_CODEC_FIELD(&codec, checksum);
+    return codec.status;
+}
+
 gm_status gm_model_snapshot(const gm_model *model, void **bytes, size_t *size) {
     if (!model || !bytes || !size)
         return GM_FAIL(GM_ERROR_USAGE, "gm_model_snapshot needs a model and places for the result");
     if (model->program)
         return gm_model_save_memory(model, bytes, size);
-    char *content = NULL;
-    gm_codec codec = {.stream = open_memstream(&content, size)};
-    if (!codec.stream)
-        return GM_OUT_OF_MEMORY();
-    gm_model view = *model;
-    code_model(&codec, &view);
-    uint32_t checksum = codec.checksum;
-    GM_CODEC_FIELD(&codec, checksum);
-    bool is_short = ferror(codec.stream);
-    if (fclose(codec.stream) != 0 || is_short)
-        codec.status = GM_OUT_OF_MEMORY();
-    *bytes = gm_codec_ok(&codec) ? content : NULL;
-    if (!*bytes)
-        free(content);
-    return codec.status;
+    gm_bytes content;
+    gm_status status = gm_memory_write(encode, model, &content);
+    *bytes = content.data;
+    *size = content.size;
+    return status;
 }
 
 static gm_status decode(const uint8_t *bytes, size_t size, gm_model *model) {

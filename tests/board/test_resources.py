@@ -268,7 +268,7 @@ def test_a_cut_report_gives_no_wrong_figure(report, project, counting, name, rng
         ({"source": "other.v"}, "there is no other.v"),
         ({"family": "ice40"}, "no family"),
         ({"language": 7}, '"language" must be'),
-        ({"language": "c"}, "--lang verilog"),
+        ({"language": "c"}, "use Verilog or VHDL"),
     ],
 )
 def test_a_wrong_description_is_refused(report, model, fields, words):

@@ -30,7 +30,7 @@ static void tick_echo(void *instance, gm_stream_pins *pins) {
     pins->in_ready = !pins->reset && !pins->out_valid && *words < words_until_hang;
 }
 
-static const gm_stream_kernel echo = {BLOCK, create_echo, tick_echo, free};
+static const gm_stream_kernel echo = {BLOCK, create_echo, tick_echo, free, .instance = NULL};
 
 typedef struct card {
     void *device;
