@@ -264,6 +264,9 @@ def test_ctrl_c_leaves_the_old_model(build, save, tmp_path, device):
     with subprocess.Popen(command) as process:
         time.sleep(0.2)
         process.send_signal(signal.SIGINT)
-        assert process.wait(20) == -signal.SIGINT
+        try:
+            assert process.wait(20) == -signal.SIGINT
+        finally:
+            process.kill()
     assert model.read_text() == "old"
     assert len(list(tmp_path.iterdir())) == 3
