@@ -15,5 +15,5 @@ add_simulator(uart TOP gm_uart_session PREFIX Vuart
 add_dependencies(gatemill-sim-ulx3s gatemill-sim-uart)
 add_custom_target(lint_rtl_uart_shell
   ${VERILATOR_BIN} --lint-only -Wall --top-module gm_uart_shell -y ${PROJECT_SOURCE_DIR}/rtl/shell
-  ${uart_rtl})
+  ${uart_rtl} ${PROJECT_SOURCE_DIR}/rtl/shell/gm_uart_shell.sv)
 add_dependencies(lint_rtl lint_rtl_uart_shell)

@@ -239,10 +239,11 @@ static bool board_wins(const study *work, const gm_advice *advice, double rows) 
 // above.
 static uint64_t find_break_even(const study *work, const gm_advice *advice) {
     double loses = (double)work->options.rows, wins = loses;
-    for (; !board_wins(work, advice, wins); wins *= 2) {
+    while (!board_wins(work, advice, wins)) {
         loses = wins;
         if (wins > MOST_ROWS)
             return 0;
+        wins *= 2;
     }
     while (loses >= 1 && board_wins(work, advice, loses)) {
         wins = loses;

@@ -2,6 +2,7 @@
 // Allocation and the arithmetic of sizes.
 #pragma once
 
+#include <assert.h>
 #include <stdlib.h>
 
 #define GM_CACHE_LINE 64
@@ -10,6 +11,7 @@
 #define GM_MAX(a, b) ((a) > (b) ? (a) : (b))
 
 static inline size_t gm_divide_up(size_t value, size_t unit) {
+    assert(unit > 0);
     return (value + unit - 1) / unit;
 }
 

@@ -8,7 +8,7 @@
 // Fisher and Yates's shuffle, a place at a time.
 static void draw(size_t *order, size_t place, size_t count, uint64_t *random) {
     uint64_t bits = gm_random_next(random), left = count - place;
-    size_t other = place + (size_t)(left >> 32 ? bits % left : (bits >> 32) * left >> 32);
+    size_t other = place + (size_t)(left > UINT32_MAX ? bits % left : (bits >> 32) * left >> 32);
     size_t row = order[other];
     order[other] = order[place];
     order[place] = row;

@@ -7,6 +7,7 @@
 #include "base/status.h"
 #include "cpu/neurons.h"
 
+#include <assert.h>
 #include <math.h>
 #include <string.h>
 
@@ -76,6 +77,7 @@ static void collect(const gm_neurons *share, gm_learnt *learnt) {
 
 gm_status gm_processor_learn(const gm_lesson *lesson, const gm_perceptron_program *program,
                              gm_learnt *learnt) {
+    assert(lesson->outputs > 0);
     size_t count = GM_MIN(gm_pool_size(), lesson->outputs);
     classroom room = {gm_neuron_kernels_for(gm_isa_best()), gm_alloc(count, sizeof(gm_neurons *)),
                       .share_count = count};

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
 // One iteration of K-means fitting in integers, on this processor or on the engine. The rows are
-// encoded once. Each iteration then ranks them with a new program of the same input format, and adds
-// the codes of every unflagged row to its winner's sums.
+// encoded once. Each iteration then ranks them with a new program of the same input format, and
+// adds the codes of every unflagged row to its winner's sums.
 #pragma once
 
 #include "quantise/program.h"

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "base/status.h"
 
+#include <assert.h>
 #include <string.h>
 
 enum {
@@ -305,6 +306,7 @@ static layer_run whole_layer(const gm_layout *layout, uint32_t index, uint32_t g
                      .groups = groups,
                      .tiles = layout->layers[index].tiles,
                      .segment_count = layer->term_count};
+    assert(layer->term_count > 0);
     for (uint32_t term = 0; term < layer->term_count; term++)
         run.segments[term] =
             (term_part){&layer->terms[term], 0, gm_term_words(&layer->terms[term])};
@@ -422,6 +424,7 @@ size_t gm_schedule_chunk_groups(const gm_schedule *schedule, bool ranks) {
         uint64_t codes = 0;
         for (uint32_t tensor = 0; tensor < program->layer_count; tensor++)
             codes += (uint64_t)gm_code_width(program, tensor) * layout->group_rows;
+        assert(codes > 0);
         groups = GM_MIN(groups, (size_t)(SPILL_BYTES / sizeof(int16_t) / codes));
     }
     return groups > in_block ? groups / in_block * in_block : GM_MAX(groups, 1);

@@ -314,7 +314,7 @@ int main(void) {
         return run_suite(asked);
     int failures = run_suite("cpu") + run_suite("emu");
 #if defined(GATEMILL_SIM)
-    gm_device_info devices[32];
+    static gm_device_info devices[32];
     size_t count = gm_device_list(devices, GM_COUNT_OF(devices));
     for (size_t index = 0; index < GM_MIN(count, GM_COUNT_OF(devices)); index++)
         if (strncmp(devices[index].uri, "sim:", 4) == 0)

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: Apache-2.0
-"""A failed allocation, a full disk or a kill leaves each command's old output, or its whole new one.
+"""A failed allocation, a full disk or a kill leaves a command's old output or its whole new one.
 
 GATEMILL_FAULTS=N tries that many of each command's allocations, in place of 25.
 """

@@ -73,7 +73,8 @@ static void compare(gm_engine *engine, const plain_run *wanted, const uint64_t *
 static bool check(trial job) {
     size_t count = job.outputs * (job.columns + 1);
     gm_perceptron_program program;
-    assert_ok(gm_perceptron_program_make(random_uniform(1, 60), job.spread < 1 ? 512 : job.rate, job.rate, &program));
+    assert_ok(gm_perceptron_program_make(random_uniform(1, 60), job.spread < 1 ? 512 : job.rate,
+                                         job.rate, &program));
     int32_t *values = must_alloc(job.rows * job.columns, sizeof *values),
             *labels = must_alloc(job.rows, sizeof *labels);
     double *offset = must_alloc(job.columns, sizeof *offset),
@@ -90,7 +91,10 @@ static bool check(trial job) {
         gain[column] = 1;
     for (size_t index = 0; index < count; index++)
         start[count + index] = start[index] =
-            (uint64_t)(int64_t)ldexp(job.spread < 1 ? job.spread * random_uniform(-1, 1) : index % 2 ? 0.999999 : -0.999999, 62);
+            (uint64_t)(int64_t)ldexp(job.spread < 1 ? job.spread * random_uniform(-1, 1)
+                                     : index % 2    ? 0.999999
+                                                    : -0.999999,
+                                     62);
 
     gm_lesson lesson = {{values, GM_INT32, job.rows, job.columns, job.columns * sizeof *values},
                         labels,

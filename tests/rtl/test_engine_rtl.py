@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: Apache-2.0
-"""What the C tests cannot see of the engine's RTL: its vendor primitive and its parameter checks."""
+"""What the C tests cannot see of the engine's RTL: its vendor primitive and parameter checks."""
 
 import os
 import subprocess
@@ -28,7 +28,9 @@ def test_the_dsp_cascade_equals_its_plain_twin(model, tmp_path):
         slices = ["-s", "glbl", library / "glbl.v", library / "unisims" / "DSP48E2.v"]
     built = icarus(tmp_path, "-s", "dot_twins", *slices, *ENGINE, HERE / "dot_twins.sv")
     assert built.returncode == 0, built.stderr
-    assert "1000 cycles agree" in subprocess.check_output(["vvp", tmp_path / "design.vvp"], text=True)
+    assert "1000 cycles agree" in subprocess.check_output(
+        ["vvp", tmp_path / "design.vvp"], text=True
+    )
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@
 
 #include <errno.h>
 #include <stdbool.h>
-#include <stddef.h>
+#include <stdlib.h>
 
 static bool may_allocate(void);
 

@@ -9,6 +9,7 @@
 #include "support/models.h"
 #include "support/typed_rows.h"
 
+#include <assert.h>
 #include <math.h>
 
 static bool one_in(int64_t count) {
@@ -17,6 +18,7 @@ static bool one_in(int64_t count) {
 
 static double draw_value(const problem *task, size_t point, uint32_t column) {
     static const int64_t census_highest[] = {7, 11, 12, 4, 4, 9, 5, 2};
+    assert(task->k > 0);
     switch (task->points) {
     case POINTS_BLOBS:
         return 100 * sin((double)(point % task->k * (column + 1))) + random_normal();
