@@ -120,9 +120,11 @@ static void write_instance(plan *job) {
                   user_bit + 1);
     gm_append(text, sizeof job->instance, "  %s u_kernel (",
               is_hls ? "gm_hls_kernel" : source->code->name);
-    for (gm_kernel_pin pin = 0; pin < (has_user ? GM_PIN_COUNT : GM_PIN_OUT_USER); pin++)
+    for (gm_kernel_pin pin = 0; pin < (has_user ? GM_PIN_COUNT : GM_PIN_OUT_USER); pin++) {
+        const gm_kernel_port *port = is_hls ? NULL : gm_stream_port(source, pin);
         gm_append(text, sizeof job->instance, "%s\n      .%s(%s)", pin ? "," : "",
-                  is_hls ? hls_names[pin] : gm_stream_port(source, pin)->name, wires[pin]);
+                  port ? port->name : hls_names[pin], wires[pin]);
+    }
     gm_append(text, sizeof job->instance, "\n  );");
     gm_variable_set(&job->variables, "KERNEL_INSTANCE", text);
 }

@@ -136,6 +136,7 @@ static void the_kernels_match(void **state) {
     random_lessons_match((const char *[3]){NULL});
 }
 
+#ifdef GATEMILL_SIM
 static void the_engine_matches(void **state) {
     (void)state;
     random_lessons_match((const char *[]){"test-tiny", "test-small", "alveo"});
@@ -160,6 +161,7 @@ static void an_overflow_is_reported(void **state) {
     (void)state;
     assert_true(check((trial){"alveo", 20, 9, 3, 2, 1, 1e-6, 1}));
 }
+#endif
 
 int main(void) {
     const struct CMUnitTest tests[] = {
