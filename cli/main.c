@@ -18,8 +18,8 @@ static void print_overview(FILE *stream) {
     for (const cli_command *const *command = COMMANDS; *command; command++)
         fprintf(stream, "  %-9s %s\n", (*command)->name, (*command)->purpose);
     fputs(
-        "\nMODEL is .onnx, a compiled .gm, or a table of centroids, one a row.\n"
-        "DATA is CSV, TSV, .npy or IDX, plain or gzipped; - is standard input.\n"
+        "\nMODEL is .onnx, MATLAB .m or .mat, a compiled .gm, or a table of centroids.\n"
+        "DATA is CSV, TSV, .npy, IDX or .mat, plain or gzipped; - is standard input.\n"
         "`gatemill COMMAND --help` lists a command's options, `gatemill --version` the version.\n",
         stream);
 }

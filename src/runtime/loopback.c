@@ -18,8 +18,11 @@ static gm_status read_reply(const gm_reply_tag *tag, const gm_packet_header *hea
 }
 
 static gm_status send_all(gm_queue *queue, const gm_passage *passage) {
+    // The parts are equal, since a short last one would leave the link idle for a round trip.
+    size_t parts = GM_MAX(gm_divide_up(passage->bytes, queue->reply_room), 1);
+    size_t part_bytes = gm_round_up(gm_divide_up(passage->bytes, parts), GM_BLOCK_BYTES);
     for (size_t done = 0, bytes = 0; done < passage->bytes; done += bytes) {
-        bytes = GM_MIN(passage->bytes - done, queue->reply_room);
+        bytes = GM_MIN(passage->bytes - done, part_bytes);
         gm_packet packet = {.op = GM_WIRE_OP_LOOPBACK,
                             .payload_bytes = bytes,
                             .reader = read_reply,
