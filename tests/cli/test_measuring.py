@@ -102,7 +102,9 @@ def test_fitting_and_training_are_traced(request, told, job, save, tmp_path, dev
         assert expected <= {event["name"] for event in read_slices(trace)}
         assert report["scan_seconds"] > 0
         if "sim" not in device:
-            assert 0 < sum(report[f"{stage}_seconds"] for stage in STAGES) <= report["seconds"]
+            rounding = 1e-12
+            stages = sum(report[f"{stage}_seconds"] for stage in STAGES)
+            assert 0 < stages <= report["seconds"] + rounding
 
 
 def beats(path, prefix):
