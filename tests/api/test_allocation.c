@@ -1,11 +1,14 @@
 // SPDX-License-Identifier: Apache-2.0
 // A second call of a compiled model allocates nothing, and no second call allocates on the device.
 #include "api/model.h"
+#include "base/clock.h"
 #include "base/memory.h"
+#include "base/pool.h"
 #include "support/bare_link.h"
 #include "support/check.h"
 #include "support/models.h"
 
+#include <sched.h>
 #include <stdatomic.h>
 
 enum {
@@ -63,8 +66,18 @@ static size_t host_allocations(void) {
     return allocations;
 }
 
+static void meet_the_others(void *arrived, size_t task, unsigned worker) {
+    (void)task, (void)worker;
+    ++*(atomic_uint *)arrived;
+    for (double deadline = gm_now() + 5;
+         *(atomic_uint *)arrived < gm_pool_size() && gm_now() < deadline;)
+        sched_yield();
+}
+
 static void a_compiled_model_allocates_nothing(void **state) {
     (void)state;
+    // A sanitizer allocates as each thread starts, and a late one would be counted in some call.
+    gm_pool_run(gm_pool_size(), meet_the_others, &(atomic_uint){0});
     static const char *const uris[] = {
         "cpu",
         "emu",
