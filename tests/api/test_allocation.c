@@ -77,7 +77,8 @@ static void meet_the_others(void *arrived, size_t task, unsigned worker) {
 static void a_compiled_model_allocates_nothing(void **state) {
     (void)state;
     // A sanitizer allocates as each thread starts, and a late one would be counted in some call.
-    gm_pool_run(gm_pool_size(), meet_the_others, &(atomic_uint){0});
+    atomic_uint arrived = 0;
+    gm_pool_run(gm_pool_size(), meet_the_others, &arrived);
     static const char *const uris[] = {
         "cpu",
         "emu",
