@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "base/status.h"
+#include "link/host_buffer.h"
 
 #include <stdio.h>
 
@@ -16,30 +17,6 @@ typedef struct stream_link {
 
 static gm_duplex *stream_of(gm_link *link) {
     return ((stream_link *)link)->stream;
-}
-
-static gm_status allocate(gm_link *link, unsigned unit, size_t size, gm_buffer **buffer) {
-    (void)link;
-    gm_buffer *made = malloc(sizeof *made);
-    void *data = NULL;
-    if (!made || posix_memalign(&data, GM_STREAM_PAGE_BYTES, size) != 0) {
-        free(made);
-        return GM_OUT_OF_MEMORY();
-    }
-    *made = (gm_buffer){data, size, unit};
-    *buffer = made;
-    return GM_OK;
-}
-
-static void release(gm_link *link, gm_buffer *buffer) {
-    (void)link;
-    free(buffer->data);
-    free(buffer);
-}
-
-static gm_status publish(gm_link *link, const gm_piece *piece) {
-    (void)link, (void)piece;
-    return GM_OK;
 }
 
 static struct iovec span_of(const gm_piece *piece) {
@@ -75,8 +52,8 @@ static void close_link(gm_link *link) {
 }
 
 gm_status gm_duplex_link(gm_duplex *stream, const char *name, bool is_simulated, gm_link **link) {
-    static const gm_link_ops ops = {allocate, release, publish, start,
-                                    finish,   reset,   now,     close_link};
+    static const gm_link_ops ops = {
+        gm_host_allocate, gm_host_release, gm_host_publish, start, finish, reset, now, close_link};
     stream_link *made = calloc(1, sizeof *made);
     if (!made) {
         gm_duplex_close(stream);
