@@ -18,7 +18,7 @@ import numpy as np
 import sklearn.cluster
 import sklearnex.cluster
 from kmeans import Shape, make_rows
-from onedal.cluster import kmeans_plusplus as intelex_plusplus  # type: ignore[import-untyped]
+from onedal.cluster import kmeans_plusplus as intelex_plusplus
 
 PEERS = ["scikit-learn", "intelex"]
 ITERATIONS = 20
