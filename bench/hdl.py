@@ -40,7 +40,9 @@ from sklearn.neural_network import MLPClassifier
 ROOT = Path(__file__).resolve().parents[1]
 BUILD = Path(os.environ.get("GATEMILL_BUILD", ROOT / "build"))
 CORPUS = ROOT.parent / "shared" / "corpus"
-SYNTHESIS = "synth_xilinx -family xc7 -flatten -noiopad -nodsp"
+SYNTHESIS = "synth_xilinx -family xc7 -flatten -noiopad -nodsp -nobram"
+# ABC does not finish on a whole network without registers, so alkaid cuts its paths at this length.
+STAGE_LATENCY = 3
 FAMILIES = ("generic", "xc7")
 
 if not importlib.util.find_spec("alkaid"):
@@ -181,12 +183,13 @@ def run_ours(rows: Array, outputs: int, folder: Path) -> tuple[Array, Array]:
     return results, np.array(flags, bool)
 
 
-def count_theirs(logic: Any, folder: Path) -> Counter[str]:
-    """Without registers, and without three-input adders, which Yosys makes larger."""
+def count_theirs(logic: Any, folder: Path, stage: float = -1) -> Counter[str]:
+    """Without three-input adders, which Yosys makes larger, and without its shift registers."""
     with tempfile.TemporaryDirectory(dir=folder) as project:
-        codegen.RTLModel(logic, project, "peer", ternary_fuse=False).write()
+        codegen.RTLModel(logic, project, "peer", latency_cutoff=stage, ternary_fuse=False).write()
         sources = [p for p in Path(project, "src").rglob("*") if p.suffix in (".v", ".mem")]
-        return count_cells(sources, "peer")
+        cells = count_cells(sources, "peer")
+    return Counter({cell: n for cell, n in cells.items() if not cell.startswith("SRL")})
 
 
 # ---- alkaid at uniform widths --------------------------------------------------------------------
@@ -321,7 +324,9 @@ def compare_network(table: Table, net: Network, folder: Path, synthesises: bool)
         if synthesises:
             cells[family] = count_cells([folder / "ours" / "model.v"], "model")
     logic, error, widths = best_of_theirs(net, net.held_out[kept], max(errors.values()))
-    theirs = count_theirs(logic, folder) if synthesises else Counter({"LUT": round(logic.cost)})
+    theirs = Counter({"LUT": round(logic.cost)})
+    if synthesises:
+        theirs = count_theirs(logic, folder, STAGE_LATENCY)
     for family in FAMILIES:
         notes = [f"{errors[family]:.4f}", f"{error:.4f}", widths, str(int((~kept).sum()))]
         limit = Target(0.5, at_most=True) if family == "xc7" and synthesises else None
