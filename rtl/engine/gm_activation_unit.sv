@@ -6,6 +6,7 @@
 
 module gm_activation_unit #(
     parameter int LANES = 4,
+    parameter int PAIRS_ROWS = 1,
     parameter int ROW_ADDRESS_BITS = 13,
     parameter int TABLE_ADDRESS_BITS = 11,
     parameter int ECP5_MULTIPLIERS = 0
@@ -43,6 +44,7 @@ module gm_activation_unit #(
   `include "gm_headers.svh"
 
   localparam int TILE = gm_protocol_pkg::TILE;
+  localparam int ROWS = PAIRS_ROWS != 0 ? 2 * LANES : LANES;
   localparam int TO_CODES = gm_timing_pkg::CODES - gm_timing_pkg::SUMS - 1;
 
   run_t run;
@@ -130,7 +132,7 @@ module gm_activation_unit #(
 
   genvar row;
   generate
-    for (row = 0; row < 2 * LANES; row = row + 1) begin : g_row
+    for (row = 0; row < ROWS; row = row + 1) begin : g_row
       localparam int SUM_BITS = row < LANES ? gm_protocol_pkg::SUM_BITS : gm_protocol_pkg::PAIRED_SUM_BITS;
       logic [TILE*SUM_BITS-1:0] sums;
       logic [30:0] value;
@@ -138,10 +140,7 @@ module gm_activation_unit #(
       if (row < LANES) begin : g_low
         assign sums = low_sums_i[row*TILE*SUM_BITS+:TILE*SUM_BITS];
       end else begin : g_high
-        wire [15:0] low_code = entry_o[(row-LANES)*32+1+:16];
         assign sums = high_sums_i[(row-LANES)*TILE*SUM_BITS+:TILE*SUM_BITS];
-        assign store_slots_o[(row-LANES)*16+:16] =
-            paired_i ? {value[15:8], low_code[15:8]} : low_code;
       end
       gm_requantiser #(
           .SUM_BITS(SUM_BITS),
@@ -178,6 +177,18 @@ module gm_activation_unit #(
       );
       always_ff @(posedge clk) flags_o[row] <= run.reads_flags && remembered;
       assign entry_o[row*32+:32] = {value, saturated || earlier_flags[row]};
+    end
+
+    for (row = 0; row < LANES; row = row + 1) begin : g_slot
+      wire [15:0] low_code = entry_o[row*32+1+:16];
+      wire [ 7:0] high_byte = entry_o[(LANES+row)*32+9+:8];
+      assign store_slots_o[row*16+:16] = paired_i ? {high_byte, low_code[15:8]} : low_code;
+    end
+
+    if (PAIRS_ROWS == 0) begin : g_one_row
+      wire unused_high = ^{high_sums_i, earlier_flags};
+      assign entry_o[2*LANES*32-1:LANES*32] = '0;
+      always_ff @(posedge clk) flags_o[2*LANES-1:LANES] <= '0;
     end
   endgenerate
 endmodule

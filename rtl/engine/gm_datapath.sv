@@ -5,6 +5,7 @@
 
 module gm_datapath #(
     parameter int LANES = 4,
+    parameter int PAIRS_ROWS = 1,
     parameter int WEIGHT_WORDS = 8192,
     parameter int PARAM_TILES = 2048,
     parameter int ROW_WORDS = 8192,
@@ -12,6 +13,7 @@ module gm_datapath #(
     parameter int RUNS_NETWORKS = 1,
     parameter int DSP48E2_CASCADE = 0,
     parameter int ECP5_MULTIPLIERS = 0,
+    parameter int LOADS_WORDS = 0,
     parameter int ULTRA_RAM = 0
 ) (
     input wire clk,
@@ -23,9 +25,10 @@ module gm_datapath #(
     input wire load_bytes_i,
     input wire [16:0] load_address_i,
     input wire [gm_protocol_pkg::BLOCK_BITS-1:0] block_i,
+    input wire word_valid_i,
     input wire table_write_i,
-    input wire [11:0] table_address_i,
-    input wire [31:0] table_entry_i,
+    input wire [11:0] word_address_i,
+    input wire [31:0] word_i,
 
     input wire feed_i,
     input wire [15:0] feed_address_i,
@@ -67,7 +70,7 @@ module gm_datapath #(
   step_t step, at_flags, at_products, at_terms, at_sums;
   logic products_valid, terms_valid_q, to_rank_q, to_drain_q;
   assign step = step_i;
-  wire unused = ^{run, step, at_flags, at_sums, feed_address_i, table_address_i};
+  wire unused = ^{run, step, at_flags, at_sums, feed_address_i, word_address_i};
   gm_delay #(
       .WIDTH (gm_timing_pkg::STEP_BITS),
       .CYCLES(gm_timing_pkg::SUMS - 3)
@@ -122,6 +125,7 @@ module gm_datapath #(
   gm_model_memory #(
       .WEIGHT_ADDRESS_BITS(WEIGHT_BITS),
       .PARAM_ADDRESS_BITS (PARAM_BITS),
+      .LOADS_WORDS(LOADS_WORDS),
       .ULTRA_RAM(ULTRA_RAM)
   ) u_model (
       .clk(clk),
@@ -130,6 +134,9 @@ module gm_datapath #(
       .bytes_i(load_bytes_i && RUNS_NETWORKS != 0),
       .load_address_i(load_address_i),
       .block_i(block_i),
+      .word_valid_i(word_valid_i),
+      .word_place_i(word_address_i[3:0]),
+      .word_i(word_i),
       .ranks_i(ranks_q),
       .weight_address_i(step.weight_address[WEIGHT_BITS-1:0]),
       .param_address_i(step.param_address[PARAM_BITS-1:0]),
@@ -146,6 +153,7 @@ module gm_datapath #(
   generate
     for (lane = 0; lane < LANES; lane = lane + 1) begin : g_lane
       gm_lane #(
+          .PAIRS_ROWS(PAIRS_ROWS),
           .DSP48E2_CASCADE(DSP48E2_CASCADE),
           .ECP5_MULTIPLIERS(ECP5_MULTIPLIERS),
           .LOW_NORM_BITS (LOW_NORM_BITS),
@@ -174,6 +182,7 @@ module gm_datapath #(
   logic [2*LANES*32-1:0] labels, values;
   gm_label_unit #(
       .LANES(LANES),
+      .PAIRS_ROWS(PAIRS_ROWS),
       .LOW_NORM_BITS(LOW_NORM_BITS),
       .HIGH_NORM_BITS(HIGH_NORM_BITS)
   ) u_labels (
@@ -198,6 +207,7 @@ module gm_datapath #(
     if (RUNS_NETWORKS != 0) begin : g_networks
       gm_activation_unit #(
           .LANES(LANES),
+          .PAIRS_ROWS(PAIRS_ROWS),
           .ROW_ADDRESS_BITS(ROW_BITS),
           .TABLE_ADDRESS_BITS(TABLE_BITS),
           .ECP5_MULTIPLIERS(ECP5_MULTIPLIERS)
@@ -207,8 +217,8 @@ module gm_datapath #(
           .run_i(run_i),
           .paired_i(paired_q),
           .table_write_i(table_write_i),
-          .table_address_i(table_address_i[TABLE_BITS-1:0]),
-          .table_entry_i(table_entry_i),
+          .table_address_i(word_address_i[TABLE_BITS-1:0]),
+          .table_entry_i(word_i),
           .flags_group_i(at_flags.group),
           .flags_o(flags),
           .valid_i(to_drain_q),
@@ -227,7 +237,7 @@ module gm_datapath #(
           .entry_o(values)
       );
     end else begin : g_kmeans_only
-      wire unused_tables = ^{to_drain_q, table_write_i, table_entry_i};
+      wire unused_tables = ^{to_drain_q, table_write_i};
       assign {flags, store_soon_o, store, store_address, store_column, store_slots} = '0;
       assign {values_valid, values} = '0;
     end

@@ -12,6 +12,7 @@ module gm_dispatcher #(
     parameter int PARAM_TILES = 2048,
     parameter int TABLE_SLOTS = 4,
     parameter int RUNS_NETWORKS = 1,
+    parameter int LOADS_WORDS = 0,  // weights and parameters go 32 bits a cycle, as tables do
     parameter int HAS_SUMS = 1,
     parameter int HAS_PERCEPTRON = 1
 ) (
@@ -38,9 +39,10 @@ module gm_dispatcher #(
     output logic load_params_o,
     output logic load_bytes_o,
     output logic [16:0] load_address_o,
+    output logic word_valid_o,
     output logic table_write_o,
-    output logic [11:0] table_address_o,
-    output logic [31:0] table_entry_o,
+    output logic [11:0] word_address_o,
+    output logic [31:0] word_o,
 
     output logic prepare_o,  // the cycle before start_o
     output logic start_o,
@@ -96,6 +98,7 @@ module gm_dispatcher #(
   wire is_query = is_identify_q || is_counters_q;
   wire is_start = is_run_q || is_sums_q || is_perceptron_q;
   wire is_load = is_weights_q || is_params_q || is_table_q;
+  wire in_words = LOADS_WORDS != 0 ? is_load : is_table_q;
   always_ff @(posedge clk) begin
     has_magic_q <= head.magic == 32'(gm_protocol_pkg::MAGIC);
     has_payload_q <= head.blocks != '0;
@@ -125,13 +128,13 @@ module gm_dispatcher #(
   logic [31:0] blocks_left_q;
   logic last_block_q;
   // Which way payload goes. All are low outside PAYLOAD, but takes_all_q is high in HEADER too.
-  logic to_table_q, to_feeder_q, to_loop_q, takes_all_q;
-  logic last_entry;
+  logic to_words_q, to_feeder_q, to_loop_q, takes_all_q;
+  logic last_word;
   wire known = is_query || is_loopback_q || is_start || is_load;
   wire accepted = status_q == 3'(gm_protocol_pkg::STATUS_OK);
   wire took = block_valid_i && block_ready_o;
 
-  assign block_ready_o = takes_all_q || (to_table_q && last_entry) || (to_loop_q && room_i) ||
+  assign block_ready_o = takes_all_q || (to_words_q && last_word) || (to_loop_q && room_i) ||
                          (to_feeder_q && (feed_ready_i || !feed_busy_i)) || perceptron_ready_i;
   assign header_o = state_q == HEADER && block_valid_i;
   assign feed_valid_o = to_feeder_q && block_valid_i;
@@ -173,19 +176,19 @@ module gm_dispatcher #(
         state_q <= takes_payload_q ? PAYLOAD : HEADER;
         load_weights_o <= takes_payload_q && accepted && is_weights_q;
         load_params_o <= takes_payload_q && accepted && is_params_q;
-        to_table_q <= takes_payload_q && accepted && is_table_q;
+        to_words_q <= takes_payload_q && accepted && in_words;
         to_loop_q <= takes_payload_q && is_loopback_q;
         to_feeder_q <= takes_payload_q && is_run_q;
         to_perceptron_o <= takes_payload_q && is_perceptron_q;
         takes_all_q <= !takes_payload_q ||
-                       !(is_loopback_q || is_run_q || is_perceptron_q || (accepted && is_table_q));
+                       !(is_loopback_q || is_run_q || is_perceptron_q || (accepted && in_words));
       end
       PAYLOAD:
       if (took && last_block_q) begin
         state_q <= to_feeder_q ? FED : HEADER;
         takes_all_q <= !to_feeder_q;
         feed_ended_o <= to_feeder_q;
-        {load_weights_o, load_params_o, to_table_q, to_loop_q, to_feeder_q, to_perceptron_o} <= '0;
+        {load_weights_o, load_params_o, to_words_q, to_loop_q, to_feeder_q, to_perceptron_o} <= '0;
       end
       default:
       if (!feed_busy_i) begin
@@ -200,7 +203,7 @@ module gm_dispatcher #(
       state_q <= HEADER;
       takes_all_q <= 1'b1;
       {lost_q, feed_ended_o, reply_o, prepare_o, start_o} <= '0;
-      {load_weights_o, load_params_o, to_table_q, to_loop_q, to_feeder_q, to_perceptron_o} <= '0;
+      {load_weights_o, load_params_o, to_words_q, to_loop_q, to_feeder_q, to_perceptron_o} <= '0;
     end
   end
 
@@ -234,23 +237,24 @@ module gm_dispatcher #(
     reply_counters_o <= has_magic_q && is_counters_q;
   end
 
-  logic [31:0] entry;
+  logic [31:0] word;
   gm_narrow #(
       .IN_BITS (gm_protocol_pkg::BLOCK_BITS),
       .OUT_BITS(32)
-  ) u_entries (
+  ) u_words (
       .clk(clk),
-      .restart_i(!to_table_q),
+      .restart_i(!to_words_q),
       .take_i(block_valid_i),
       .data_i(block_i),
-      .data_o(entry),
-      .last_o(last_entry)
+      .data_o(word),
+      .last_o(last_word)
   );
   always_ff @(posedge clk) begin
-    table_write_o <= to_table_q && block_valid_i;
-    table_entry_o <= entry;
-    table_address_o <= state_q == START ? {load.address[7:0], 4'b0} :
-                                          table_address_o + 12'(table_write_o);
+    word_valid_o <= to_words_q && block_valid_i;
+    table_write_o <= to_words_q && block_valid_i && (LOADS_WORDS == 0 || is_table_q);
+    word_o <= word;
+    word_address_o <= state_q == START ? {load.address[7:0], 4'b0} :
+                                         word_address_o + 12'(word_valid_o);
   end
 endmodule
 

@@ -14,7 +14,7 @@ module gm_engine #(
     parameter int PERCEPTRON_INPUTS = 8192,  // of all outputs together; 0 leaves it out
     parameter int RUNS_NETWORKS = 1,  // 0 leaves out all that K-means does not need
     parameter int DSP48E2_CASCADE = 1,  // 0 on every family but UltraScale
-    parameter int ECP5_MULTIPLIERS = 0,  // 1 on that family alone
+    parameter int ECP5_MULTIPLIERS = 0,  // 1 on that family alone; they are too narrow to pair rows
     parameter int ULTRA_RAM = 0,  // 1 puts weights and rows there, on UltraScale+
     parameter int CLOCK_KHZ = 300000  // only reported
 ) (
@@ -33,6 +33,8 @@ module gm_engine #(
   `include "gm_headers.svh"
 
   localparam int BLOCK_BITS = gm_protocol_pkg::BLOCK_BITS;
+  localparam int PAIRS_ROWS = ECP5_MULTIPLIERS != 0 ? 0 : 1;
+  localparam int LOADS_WORDS = STREAM_BITS <= 32 ? 1 : 0;
 
   function automatic logic is_power_of_two_in(input int value, input int low, input int high);
     is_power_of_two_in = value >= low && value <= high && (value & (value - 1)) == 0;
@@ -54,6 +56,9 @@ module gm_engine #(
     end
     if (SUM_WORDS != 0 && !is_power_of_two_in(SUM_WORDS, 4, 4096)) begin : g_bad_sums
       gm_error_SUM_WORDS_must_be_0_or_a_power_of_two_from_4_to_4096 u_error ();
+    end
+    if (SUM_WORDS != 0 && PAIRS_ROWS == 0) begin : g_bad_pairs
+      gm_error_SUM_WORDS_must_be_0_with_ECP5_MULTIPLIERS u_error ();
     end
     if (PERCEPTRON_INPUTS != 0 && !is_power_of_two_in(PERCEPTRON_INPUTS, 16, 16384)) begin : g_bad_inputs
       gm_error_PERCEPTRON_INPUTS_must_be_0_or_a_power_of_two_from_16_to_16384 u_error ();
@@ -77,10 +82,10 @@ module gm_engine #(
 
   logic header, idle_q, room, reply, reply_last, reply_shape, reply_counters, loop, loop_last;
   logic [gm_protocol_pkg::HEAD_BITS-1:0] reply_head;
-  logic load_weights, load_params, load_bytes, table_write;
+  logic load_weights, load_params, load_bytes, word_valid, table_write;
   logic [16:0] load_address;
-  logic [11:0] table_address;
-  logic [31:0] table_entry;
+  logic [11:0] word_address;
+  logic [31:0] word;
   logic prepare, start, fed, feed_valid, feed_ended, feed_ready, feed_busy, feed_starved;
   logic starts_sums, starts_perceptron, to_perceptron, perceptron_ready;
   run_t run;
@@ -89,6 +94,7 @@ module gm_engine #(
       .PARAM_TILES  (PARAM_TILES),
       .TABLE_SLOTS  (TABLE_SLOTS),
       .RUNS_NETWORKS(RUNS_NETWORKS),
+      .LOADS_WORDS(LOADS_WORDS),
       .HAS_SUMS(SUM_WORDS),
       .HAS_PERCEPTRON(PERCEPTRON_INPUTS)
   ) u_dispatcher (
@@ -111,9 +117,10 @@ module gm_engine #(
       .load_params_o(load_params),
       .load_bytes_o(load_bytes),
       .load_address_o(load_address),
+      .word_valid_o(word_valid),
       .table_write_o(table_write),
-      .table_address_o(table_address),
-      .table_entry_o(table_entry),
+      .word_address_o(word_address),
+      .word_o(word),
       .prepare_o(prepare),
       .start_o(start),
       .fed_o(fed),
@@ -133,7 +140,8 @@ module gm_engine #(
   logic [15:0] feed_address;
   logic [gm_protocol_pkg::TILE*LANES*16-1:0] feed_word;
   gm_feeder #(
-      .LANES(LANES)
+      .LANES(LANES),
+      .PAIRS_ROWS(PAIRS_ROWS)
   ) u_feeder (
       .clk(clk),
       .rst(rst),
@@ -174,6 +182,7 @@ module gm_engine #(
   logic [2*LANES*32-1:0] array_entry;
   gm_datapath #(
       .LANES(LANES),
+      .PAIRS_ROWS(PAIRS_ROWS),
       .WEIGHT_WORDS(WEIGHT_WORDS),
       .PARAM_TILES(PARAM_TILES),
       .ROW_WORDS(ROW_WORDS),
@@ -181,6 +190,7 @@ module gm_engine #(
       .RUNS_NETWORKS(RUNS_NETWORKS),
       .DSP48E2_CASCADE(DSP48E2_CASCADE),
       .ECP5_MULTIPLIERS(ECP5_MULTIPLIERS),
+      .LOADS_WORDS(LOADS_WORDS),
       .ULTRA_RAM(ULTRA_RAM)
   ) u_datapath (
       .clk(clk),
@@ -191,9 +201,10 @@ module gm_engine #(
       .load_bytes_i(load_bytes),
       .load_address_i(load_address),
       .block_i(block),
+      .word_valid_i(word_valid),
       .table_write_i(table_write),
-      .table_address_i(table_address),
-      .table_entry_i(table_entry),
+      .word_address_i(word_address),
+      .word_i(word),
       .feed_i(feed),
       .feed_address_i(feed_address),
       .feed_word_i(feed_word),
@@ -210,8 +221,10 @@ module gm_engine #(
   logic [1:0] entry_units_log2;
   gm_trainers #(
       .LANES(LANES),
+      .PAIRS_ROWS(PAIRS_ROWS),
       .SUM_WORDS(SUM_WORDS),
-      .PERCEPTRON_INPUTS(PERCEPTRON_INPUTS)
+      .PERCEPTRON_INPUTS(PERCEPTRON_INPUTS),
+      .ECP5_MULTIPLIERS(ECP5_MULTIPLIERS)
   ) u_trainers (
       .clk(clk),
       .rst(rst),
@@ -283,7 +296,8 @@ module gm_engine #(
   shape_t shape;
   assign shape.version = 16'(gm_protocol_pkg::VERSION);
   assign shape.lanes = 8'(LANES);
-  assign shape.runs_networks = 4'(RUNS_NETWORKS != 0);
+  assign shape.runs_networks = 2'(RUNS_NETWORKS != 0);
+  assign shape.pairs_rows = 2'(PAIRS_ROWS);
   assign shape.table_slots = 4'(TABLE_SLOTS);
   assign shape.stream_bits = 16'(STREAM_BITS);
   assign shape.flag_groups = 16'd256;

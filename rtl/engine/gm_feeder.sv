@@ -7,7 +7,8 @@
 `default_nettype none
 
 module gm_feeder #(
-    parameter int LANES = 4
+    parameter int LANES = 4,
+    parameter int PAIRS_ROWS = 1
 ) (
     input wire clk,
     input wire rst,
@@ -37,8 +38,10 @@ module gm_feeder #(
   run_t run;
   assign run = run_i;
   wire unused = ^run;
-  wire two_units = run.format == 2'(gm_protocol_pkg::FORMAT_16) ||
-                   run.format == 2'(gm_protocol_pkg::FORMAT_8_PAIRED);
+  wire [1:0] format = PAIRS_ROWS != 0 || run.format == 2'(gm_protocol_pkg::FORMAT_16) ?
+      run.format : 2'(gm_protocol_pkg::FORMAT_8);
+  wire two_units = format == 2'(gm_protocol_pkg::FORMAT_16) ||
+                   format == 2'(gm_protocol_pkg::FORMAT_8_PAIRED);
 
   // Where a word starts does not depend on the data, so it is planned a cycle before it is cut.
   logic planning_q, last_word_q, last_group_q, group_start_q, one_word_q;
@@ -152,7 +155,7 @@ module gm_feeder #(
         always_ff @(posedge clk) begin
           if (past_end_q[column]) slot_q <= '0;
           else if (valid_q[1])
-            case (run.format)
+            case (format)
               2'(gm_protocol_pkg::FORMAT_16): slot_q <= wide[lane*16+:16];
               2'(gm_protocol_pkg::FORMAT_8): slot_q <= {{8{thin[lane*8+7]}}, thin[lane*8+:8]};
               2'(gm_protocol_pkg::FORMAT_8_PAIRED): slot_q <= {wide[UNIT+lane*8+:8], wide[lane*8+:8]};

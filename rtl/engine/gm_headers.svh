@@ -92,7 +92,8 @@ typedef struct packed {
   logic [15:0] flag_groups;
   logic [15:0] stream_bits;
   logic [3:0] table_slots;
-  logic [3:0] runs_networks;
+  logic [1:0] pairs_rows;
+  logic [1:0] runs_networks;
   logic [7:0] lanes;
   logic [15:0] version;
 } shape_t;

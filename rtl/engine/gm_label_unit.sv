@@ -5,6 +5,7 @@
 
 module gm_label_unit #(
     parameter int LANES = 4,
+    parameter int PAIRS_ROWS = 1,
     parameter int LOW_NORM_BITS = 44,
     parameter int HIGH_NORM_BITS = 24
 ) (
@@ -29,6 +30,7 @@ module gm_label_unit #(
     output logic [2*LANES*32-1:0] entry_o
 );
   localparam int TILE = gm_protocol_pkg::TILE;
+  localparam int ROWS = PAIRS_ROWS != 0 ? 2 * LANES : LANES;
   localparam int TO_LABELS = gm_timing_pkg::LABELS - gm_timing_pkg::SUMS;
 
   logic [5:1] valid_q;
@@ -65,12 +67,13 @@ module gm_label_unit #(
       .data_o(group_done)
   );
 
-  logic [2*LANES*8-1:0] as_bytes;
-  logic [2*LANES*16-1:0] as_shorts;
-  logic [2*LANES*32-1:0] as_words;
+  logic [ROWS*8-1:0] as_bytes;
+  logic [ROWS*16-1:0] as_shorts;
+  logic [ROWS*32-1:0] as_words;
+  wire unused = ^{flags, high_sums_i, high_norms_i};
   genvar row;
   generate
-    for (row = 0; row < 2 * LANES; row = row + 1) begin : g_row
+    for (row = 0; row < ROWS; row = row + 1) begin : g_row
       localparam int SUM_BITS = row < LANES ? gm_protocol_pkg::SUM_BITS : gm_protocol_pkg::PAIRED_SUM_BITS;
       localparam int NORM_BITS = row < LANES ? LOW_NORM_BITS : HIGH_NORM_BITS;
       logic [TILE*SUM_BITS-1:0] sums;
@@ -108,7 +111,7 @@ module gm_label_unit #(
   always_ff @(posedge clk) begin
     entry_valid_o <= group_done && !rst;
     if (group_done)
-      entry_o <= label_bytes_log2_i[1] ? as_words :
+      entry_o <= label_bytes_log2_i[1] ? (2 * LANES * 32)'(as_words) :
                  label_bytes_log2_i[0] ? (2 * LANES * 32)'(as_shorts) : (2 * LANES * 32)'(as_bytes);
   end
 endmodule

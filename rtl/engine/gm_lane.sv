@@ -7,11 +7,12 @@
 //   4 bits by 16:  operand = high * 2^22 + low     |low's dot product| < 2^21
 //
 // A negative low product borrows one from the high one, which its accumulator adds back.
-// An ECP5 multiplier is too narrow for that, so there each row has its own.
+// Without PAIRS_ROWS, there is only the low row.
 // Times are those of gm_timing_pkg.
 `default_nettype none
 
 module gm_lane #(
+    parameter int PAIRS_ROWS = 1,
     parameter int DSP48E2_CASCADE = 0,
     parameter int ECP5_MULTIPLIERS = 0,
     parameter int LOW_NORM_BITS  = 44,
@@ -43,12 +44,12 @@ module gm_lane #(
   localparam int TILE = gm_protocol_pkg::TILE;
   localparam int LOW_BITS = gm_protocol_pkg::SUM_BITS;
   localparam int HIGH_BITS = gm_protocol_pkg::PAIRED_SUM_BITS;
+  localparam int OPERAND_BITS = PAIRS_ROWS != 0 ? 27 : 16;
+  localparam int DOT_BITS = PAIRS_ROWS != 0 ? 44 : 35;
 
-  logic [TILE*27-1:0] operands_q;
+  logic [TILE*OPERAND_BITS-1:0] operands_q;
   logic [TILE*16-1:0] low_codes_q;
-  logic [ TILE*8-1:0] high_codes_q;
-  logic [ TILE*4-1:0] high_nibbles;  // only K-means has a norm, and it pairs only 4-bit rows
-  wire unused = ^{operands_q, high_codes_q};
+  logic [TILE*4-1:0] high_nibbles_q;  // only K-means has a norm, and it pairs only 4-bit rows
 
   genvar column, out;
   generate
@@ -59,60 +60,29 @@ module gm_lane #(
       wire [8:0] top = !paired_i ? {9{slot[15]}} :
                        nibbles_i ? {high_less_sign[4:0], {4{slot[7]}}} : high_less_sign;
       always_ff @(posedge clk) begin
-        operands_q[column*27+:27]  <= {top, {2{low[15]}}, low};
+        operands_q[column*OPERAND_BITS+:OPERAND_BITS] <= OPERAND_BITS'({top, {2{low[15]}}, low});
         low_codes_q[column*16+:16] <= low;
-        high_codes_q[column*8+:8]  <= slot[15:8];
+        high_nibbles_q[column*4+:4] <= slot[11:8];
       end
-      assign high_nibbles[column*4+:4] = high_codes_q[column*8+:4];
     end
 
     for (out = 0; out < TILE; out = out + 1) begin : g_output
+      logic [DOT_BITS-1:0] both;
       logic [34:0] low_q;
-      logic [21:0] high_q;
-      logic borrow_q;
-
-      if (ECP5_MULTIPLIERS == 0) begin : g_shared
-        logic [43:0] both;
-        gm_dot #(
-            .DSP48E2_CASCADE(DSP48E2_CASCADE)
-        ) u_dot (
-            .clk(clk),
-            .codes_i(operands_q),
-            .weights_i(weights_i[out*TILE*16+:TILE*16]),
-            .sum_o(both)
-        );
-        always_ff @(posedge clk) begin
-          low_q <= !paired_i ? both[34:0] :
-                   nibbles_i ? {{13{both[21]}}, both[21:0]} : {{17{both[17]}}, both[17:0]};
-          high_q <= nibbles_i ? both[43:22] : both[39:18];
-          borrow_q <= nibbles_i ? both[21] : both[17];
-        end
-      end else begin : g_apart
-        logic [34:0] low;
-        logic [21:0] high;
-        gm_dot #(
-            .CODE_BITS(16),
-            .SUM_BITS(35),
-            .ECP5_MULTIPLIERS(1)
-        ) u_low_dot (
-            .clk(clk),
-            .codes_i(low_codes_q),
-            .weights_i(weights_i[out*TILE*16+:TILE*16]),
-            .sum_o(low)
-        );
-        gm_dot #(
-            .CODE_BITS(8),
-            .SUM_BITS(22),
-            .ECP5_MULTIPLIERS(1)
-        ) u_high_dot (
-            .clk(clk),
-            .codes_i(high_codes_q),
-            .weights_i(weights_i[out*TILE*16+:TILE*16]),
-            .sum_o(high)
-        );
-        always_ff @(posedge clk) {low_q, high_q} <= {low, high};
-        assign borrow_q = 1'b0;
-      end
+      gm_dot #(
+          .CODE_BITS(OPERAND_BITS),
+          .SUM_BITS(DOT_BITS),
+          .DSP48E2_CASCADE(DSP48E2_CASCADE),
+          .ECP5_MULTIPLIERS(ECP5_MULTIPLIERS)
+      ) u_dot (
+          .clk(clk),
+          .codes_i(operands_q),
+          .weights_i(weights_i[out*TILE*16+:TILE*16]),
+          .sum_o(both)
+      );
+      always_ff @(posedge clk)
+        low_q <= !paired_i || PAIRS_ROWS == 0 ? both[34:0] :
+                 nibbles_i ? {{13{both[21]}}, both[21:0]} : {{17{both[17]}}, both[17:0]};
 
       gm_accumulator #(
           .WIDTH(LOW_BITS)
@@ -126,19 +96,48 @@ module gm_lane #(
           .carry_i(1'b0),
           .sum_o(low_sums_o[out*LOW_BITS+:LOW_BITS])
       );
-      gm_accumulator #(
-          .WIDTH(HIGH_BITS),
+
+      if (PAIRS_ROWS != 0) begin : g_high
+        logic [21:0] high_q;
+        logic borrow_q;
+        always_ff @(posedge clk) begin
+          high_q   <= nibbles_i ? both[43:22] : both[39:18];
+          borrow_q <= nibbles_i ? both[21] : both[17];
+        end
+        gm_accumulator #(
+            .WIDTH(HIGH_BITS),
+            .SHIFTS(0)
+        ) u_high (
+            .clk(clk),
+            .add_i(add_i),
+            .first_i(first_i),
+            .shift_i(1'b0),
+            .start_i(biases_i[out*LOW_BITS+:HIGH_BITS]),
+            .term_i({{(HIGH_BITS - 22) {high_q[21]}}, high_q}),
+            .carry_i(borrow_q),
+            .sum_o(high_sums_o[out*HIGH_BITS+:HIGH_BITS])
+        );
+      end
+    end
+
+    if (PAIRS_ROWS != 0) begin : g_high_norm
+      gm_norm #(
+          .CODE_BITS(4),
+          .NORM_BITS(HIGH_NORM_BITS),
           .SHIFTS(0)
-      ) u_high (
+      ) u_norm (
           .clk(clk),
+          .codes_i(high_nibbles_q),
           .add_i(add_i),
           .first_i(first_i),
           .shift_i(1'b0),
-          .start_i(biases_i[out*LOW_BITS+:HIGH_BITS]),
-          .term_i({{(HIGH_BITS - 22) {high_q[21]}}, high_q}),
-          .carry_i(borrow_q),
-          .sum_o(high_sums_o[out*HIGH_BITS+:HIGH_BITS])
+          .in_norm_i(in_norm_i),
+          .norm_o(high_norm_o)
       );
+    end else begin : g_one_row
+      wire unused = ^high_nibbles_q;
+      assign high_sums_o = '0;
+      assign high_norm_o = '0;
     end
   endgenerate
 
@@ -153,19 +152,6 @@ module gm_lane #(
       .shift_i(shift_i),
       .in_norm_i(in_norm_i),
       .norm_o(low_norm_o)
-  );
-  gm_norm #(
-      .CODE_BITS(4),
-      .NORM_BITS(HIGH_NORM_BITS),
-      .SHIFTS(0)
-  ) u_high_norm (
-      .clk(clk),
-      .codes_i(high_nibbles),
-      .add_i(add_i),
-      .first_i(first_i),
-      .shift_i(1'b0),
-      .in_norm_i(in_norm_i),
-      .norm_o(high_norm_o)
   );
 endmodule
 

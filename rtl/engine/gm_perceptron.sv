@@ -13,7 +13,8 @@
 `default_nettype none
 
 module gm_perceptron #(
-    parameter int ADDRESS_BITS = 11  // of weights, and of each half of the row memory
+    parameter int ADDRESS_BITS = 11,  // of weights, and of each half of the row memory
+    parameter int ECP5_MULTIPLIERS = 0
 ) (
     input wire clk,
     input wire rst,
@@ -174,7 +175,8 @@ module gm_perceptron #(
   logic [63:0] sum, weight;
   logic [31:0] step;
   gm_perceptron_array #(
-      .ADDRESS_BITS(A)
+      .ADDRESS_BITS(A),
+      .ECP5_MULTIPLIERS(ECP5_MULTIPLIERS)
   ) u_array (
       .clk(clk),
       .rst(rst),
@@ -198,7 +200,9 @@ module gm_perceptron #(
   );
 
   logic [62:0] loss;
-  gm_perceptron_curve u_curve (
+  gm_perceptron_curve #(
+      .ECP5_MULTIPLIERS(ECP5_MULTIPLIERS)
+  ) u_curve (
       .clk(clk),
       .rst(rst),
       .load_i(pair_valid && to_curve_q),

@@ -6,7 +6,8 @@
 `default_nettype none
 
 module gm_perceptron_array #(
-    parameter int ADDRESS_BITS = 11
+    parameter int ADDRESS_BITS = 11,
+    parameter int ECP5_MULTIPLIERS = 0
 ) (
     input wire clk,
     input wire rst,
@@ -80,8 +81,8 @@ module gm_perceptron_array #(
       logic write_whole_q, write_top_q;
       logic signed [23:0] code_q;
       logic signed [31:0] factor_q;
-      logic signed [40:0] low_q;
-      logic signed [39:0] high_q;
+      logic signed [40:0] low;
+      logic signed [39:0] high;
       logic signed [55:0] product_q;
       wire loads = load_i && index_i[1:0] == 2'(column);
       always_ff @(posedge clk) begin
@@ -89,9 +90,7 @@ module gm_perceptron_array #(
           code_q   <= codes_i[column*24+:24];
           factor_q <= backward_q[2] ? step_i : top;
         end
-        low_q <= code_q * $signed({1'b0, factor_q[15:0]});
-        high_q <= code_q * $signed(factor_q[31:16]);
-        product_q <= {high_q, 16'b0} + 56'(low_q);
+        product_q <= {high, 16'b0} + 56'(low);
         if (load_i) weight_q <= load_weight_i;
         else if (backward_q[5]) weight_q <= (first_q[5] ? whole : weight_q) + 64'(product_q);
         write_whole_q <= loads || (backward_q[5] && last_q[5]);
@@ -101,6 +100,30 @@ module gm_perceptron_array #(
       assign wholes[column] = whole;
       assign too_large[column] = weight_q[63] != weight_q[62];
 
+      gm_multiplier #(
+          .A_BITS(24),
+          .B_BITS(17),
+          .PRODUCT_BITS(41),
+          .HOLDS_OPERANDS(0),
+          .ECP5_MULTIPLIERS(ECP5_MULTIPLIERS)
+      ) u_low (
+          .clk(clk),
+          .a_i(code_q),
+          .b_i({1'b0, factor_q[15:0]}),
+          .product_o(low)
+      );
+      gm_multiplier #(
+          .A_BITS(24),
+          .B_BITS(16),
+          .PRODUCT_BITS(40),
+          .HOLDS_OPERANDS(0),
+          .ECP5_MULTIPLIERS(ECP5_MULTIPLIERS)
+      ) u_high (
+          .clk(clk),
+          .a_i(code_q),
+          .b_i(factor_q[31:16]),
+          .product_o(high)
+      );
       gm_ram #(
           .WIDTH(64),
           .ADDRESS_BITS(A)

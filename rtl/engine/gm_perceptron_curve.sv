@@ -6,7 +6,9 @@
 // Times are gm_timing_pkg's, in cycles after the walk's step.
 `default_nettype none
 
-module gm_perceptron_curve (
+module gm_perceptron_curve #(
+    parameter int ECP5_MULTIPLIERS = 0
+) (
     input wire clk,
     input wire rst,
     input wire load_i,
@@ -74,15 +76,37 @@ module gm_perceptron_curve (
   );
 
   logic [15:0] early_fraction_q, fraction_q;
-  logic signed [45:0] step_part_q, loss_part_q;
-  wire unused = ^{load_entry_i, step_part_q[15:0], loss_part_q[15:0]};
+  logic signed [45:0] step_part, loss_part;
+  gm_multiplier #(
+      .A_BITS(26),
+      .B_BITS(17),
+      .PRODUCT_BITS(46),
+      .HOLDS_OPERANDS(0),
+      .ECP5_MULTIPLIERS(ECP5_MULTIPLIERS)
+  ) u_step (
+      .clk(clk),
+      .a_i(step_rise),
+      .b_i({1'b0, fraction_q}),
+      .product_o(step_part)
+  );
+  gm_multiplier #(
+      .A_BITS(25),
+      .B_BITS(17),
+      .PRODUCT_BITS(46),
+      .HOLDS_OPERANDS(0),
+      .ECP5_MULTIPLIERS(ECP5_MULTIPLIERS)
+  ) u_loss (
+      .clk(clk),
+      .a_i(loss_rise),
+      .b_i({1'b0, fraction_q}),
+      .product_o(loss_part)
+  );
+  wire unused = ^{load_entry_i, step_part[15:0], loss_part[15:0]};
   always_ff @(posedge clk) begin
     {fraction_q, early_fraction_q} <= {early_fraction_q, position_q[15:0]};
-    step_part_q <= step_rise * $signed({1'b0, fraction_q});
-    loss_part_q <= loss_rise * $signed({1'b0, fraction_q});
     {step_knot_q, loss_knot_q} <= {step_knot, loss_knot};
-    step_q <= step_knot_q + step_part_q[45:16];
-    loss_q <= loss_knot_q + loss_part_q[45:16];
+    step_q <= step_knot_q + step_part[45:16];
+    loss_q <= loss_knot_q + loss_part[45:16];
     if (clear_loss_i) loss_o <= '0;
     else if (valid_q[VALUE]) loss_o <= loss_o + 63'(loss_q);
   end

@@ -4,8 +4,10 @@
 
 module gm_trainers #(
     parameter int LANES = 4,
+    parameter int PAIRS_ROWS = 1,
     parameter int SUM_WORDS = 512,
-    parameter int PERCEPTRON_INPUTS = 8192
+    parameter int PERCEPTRON_INPUTS = 8192,
+    parameter int ECP5_MULTIPLIERS = 0
 ) (
     input wire clk,
     input wire rst,
@@ -39,6 +41,7 @@ module gm_trainers #(
   assign run = run_i;
   wire unused = ^run;
   wire adds = SUM_WORDS != 0 && run.adds && !starts_sums_i && !starts_perceptron_i;
+  wire pairs = PAIRS_ROWS != 0 && run.format[1];
   wire ranks = run.result == 2'(gm_protocol_pkg::RESULT_LABELS);
 
   logic adds_q, from_sums_q, from_perceptron_q;
@@ -51,7 +54,7 @@ module gm_trainers #(
     from_perceptron_q <= starts_perceptron_i;
     entry_units_log2_o <=
         starts_perceptron_i ? 2'(3 - $clog2(LANES)) : starts_sums_i ? 2'd3 : adds ? 2'd0 :
-        {1'b0, run.format[1]} + (ranks && !run.label_bytes_log2[1] ? run.label_bytes_log2 : 2'd2);
+        2'(pairs) + (ranks && !run.label_bytes_log2[1] ? run.label_bytes_log2 : 2'd2);
     entry_valid_o <= !rst && (sums_valid || perceptron_valid || (array_entry_valid_i && !adds_q));
     entry_o <= SUM_WORDS != 0 && from_sums_q ? sums_entry : array_entry_i;
     if (PERCEPTRON_INPUTS != 0 && from_perceptron_q) entry_o[63:0] <= perceptron_entry;
@@ -85,7 +88,8 @@ module gm_trainers #(
 
     if (PERCEPTRON_INPUTS != 0) begin : g_perceptron
       gm_perceptron #(
-          .ADDRESS_BITS($clog2(PERCEPTRON_INPUTS / gm_protocol_pkg::PERCEPTRON_COLUMNS))
+          .ADDRESS_BITS($clog2(PERCEPTRON_INPUTS / gm_protocol_pkg::PERCEPTRON_COLUMNS)),
+          .ECP5_MULTIPLIERS(ECP5_MULTIPLIERS)
       ) u_perceptron (
           .clk(clk),
           .rst(rst),

@@ -42,17 +42,19 @@ module gm_avalon_port #(
   wire ends_write = avm_write && !avm_waitrequest && write_last_i;
   wire checks = unconfirmed_o && !checking_q && !dma_busy_i;
 
-  // Reads go first: they take a cycle each and cannot come back to back, so no write waits long.
-  assign read_ready_o = free;
+  // They take turns, or reads at the memory's full rate would hold every reply back.
+  wire write_has_turn = avm_read && write_data_valid_i;
+  wire reads = read_valid_i && !write_has_turn;
+  assign read_ready_o = free && !write_has_turn;
   assign write_data_ready_o = avm_write && !avm_waitrequest;
   assign read_data_valid_o = avm_readdatavalid && !checking_q;
 
   always_ff @(posedge clk) begin
     if (free) begin
-      avm_read <= read_valid_i || checks;
-      avm_write <= write_data_valid_i && !read_valid_i;
-      avm_address <= read_valid_i ? read_address_i : checks ? written_q : write_address_i;
-      avm_burstcount <= read_valid_i ? read_beats_i : checks ? COUNT_BITS'(1) : write_beats_i;
+      avm_read <= reads || checks;
+      avm_write <= write_data_valid_i && !reads;
+      avm_address <= reads ? read_address_i : checks ? written_q : write_address_i;
+      avm_burstcount <= reads ? read_beats_i : checks ? COUNT_BITS'(1) : write_beats_i;
       if (checks) checking_q <= 1'b1;
     end
     write_done_o <= ends_write;
@@ -121,6 +123,7 @@ module gm_avalon_port #(
       if (avm_read || avm_write) never_empty : assert (avm_burstcount != 0);
       if ($past(!rst && (avm_read || avm_write) && avm_waitrequest))
         holds_still : assert ($stable({avm_read, avm_write, f_burst}));
+      if ($past(!rst && f_reads && write_data_valid_i)) takes_turns : assert (avm_write);
       if (f_beats_q != 0) finishes_its_burst : assert (avm_write);
       if (avm_write) writes_as_asked : assert (write_data_valid_i && f_burst == f_write);
       if ($past(!rst && f_asks)) reads_as_asked : assert (avm_read && f_burst == $past(f_read));

@@ -126,8 +126,7 @@ static void pack_groups(group_work *work, size_t group, size_t groups, unsigned 
     const gm_layout *layout = codec->layout;
     size_t width = gm_code_width(layout->program, 0);
     int16_t *codes = (int16_t *)(codec->scratch + worker * codec->worker_bytes);
-    gm_code_groups batch = {
-        codes, width, width, 0, layout->group_rows, gm_wire_bits(layout->program, 0)};
+    gm_code_groups batch = {codes, width, width, 0, layout->group_rows, gm_wire_bits(layout, 0)};
     for (size_t end = group + groups; group < end; group += batch.groups) {
         batch.groups = GM_MIN(codec->batch_groups, end - group);
         size_t rows = rows_in(work->chunk, group, batch.groups);
@@ -159,7 +158,7 @@ void gm_chunk_pack_spilled(const gm_chunk *chunk, uint32_t tensor, size_t group,
     const int16_t *codes = chunk->spilled + group * layout->group_rows * stride +
                            codec->spill_columns[tensor] + first_column;
     gm_code_groups part = {
-        codes, stride, columns, 1, layout->group_rows, gm_wire_bits(layout->program, tensor)};
+        codes, stride, columns, 1, layout->group_rows, gm_wire_bits(layout, tensor)};
     codec->packer->pack(&part, payload);
 }
 

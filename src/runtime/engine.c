@@ -33,12 +33,13 @@ static gm_status read_shape(const gm_reply_tag *tag, const gm_packet_header *hea
         .sum_words = (uint32_t)gm_header_get(header, GM_SHAPE_SUM_WORDS),
         .perceptron_words = (uint32_t)gm_header_get(header, GM_SHAPE_PERCEPTRON_WORDS),
         .runs_networks = gm_header_get(header, GM_SHAPE_RUNS_NETWORKS),
+        .pairs_rows = gm_header_get(header, GM_SHAPE_PAIRS_ROWS),
     };
     if (!is_power_of_two_in(shape.lanes, 1, 4) || !is_power_of_two_in(shape.row_words, 4, 32768) ||
         !is_power_of_two_in(shape.weight_words, 4, 32768) ||
         !is_power_of_two_in(shape.param_tiles, 4, 32768) ||
         !is_power_of_two_in(shape.flag_groups, 1, 256) ||
-        (shape.sum_words && !is_power_of_two_in(shape.sum_words, 4, 4096)) ||
+        (shape.sum_words && !(shape.pairs_rows && is_power_of_two_in(shape.sum_words, 4, 4096))) ||
         (shape.perceptron_words && !is_power_of_two_in(shape.perceptron_words, 4, 4096)) ||
         !is_power_of_two_in(shape.table_slots, 1, GM_MAX_TABLE_SLOTS) || !shape.clock_khz)
         return GM_FAIL(GM_ERROR_DEVICE, "the engine reports a shape that cannot be built");
@@ -48,7 +49,8 @@ static gm_status read_shape(const gm_reply_tag *tag, const gm_packet_header *hea
         (known->lanes != shape.lanes || known->row_words != shape.row_words ||
          known->weight_words != shape.weight_words || known->param_tiles != shape.param_tiles ||
          known->table_slots != shape.table_slots || known->sum_words != shape.sum_words ||
-         known->perceptron_words != shape.perceptron_words))
+         known->perceptron_words != shape.perceptron_words ||
+         known->pairs_rows != shape.pairs_rows))
         return GM_FAIL(GM_ERROR_DEVICE,
                        "the engine's shape differs from one unit to the next, or has changed since "
                        "it was opened");

@@ -12,7 +12,7 @@
 typedef struct gm_shape {
     uint32_t lanes, weight_words, param_tiles, row_words, flag_groups, table_slots, clock_khz;
     uint32_t sum_words, perceptron_words; // 0 where that unit is left out
-    bool runs_networks;
+    bool runs_networks, pairs_rows;
 } gm_shape;
 
 typedef struct gm_unit {

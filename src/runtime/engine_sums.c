@@ -330,8 +330,7 @@ static gm_status equip(engine_summer *summer, const gm_input_format *format) {
     input->gain =
         memcpy(input->offset + format->columns, format->gain, format->columns * sizeof(double));
     summer->input.bits = 16;
-    summer->packing = (gm_layout){
-        &summer->input, .group_rows = gm_group_rows(&summer->input, &summer->engine->shape)};
+    summer->packing = gm_layout_of_rows(&summer->input, &summer->engine->shape);
     summer->words = gm_words_for(gm_input_width(input));
     summer->group_bytes = gm_input_width(input) * gm_column_bytes(&summer->packing, 0);
     return gm_codec_create(&summer->packing, NULL, &summer->codec);

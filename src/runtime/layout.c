@@ -104,14 +104,11 @@ static gm_status place_weights(gm_layout *layout, const gm_shape *shape) {
 gm_status gm_layout_create(const gm_program *program, bool gives_scores, const gm_engine *engine,
                            gm_layout *layout) {
     const gm_shape *shape = &engine->shape;
-    *layout = (gm_layout){
-        .program = program,
-        .gives_scores = gives_scores,
-        .is_dry = engine->is_dry,
-        .group_rows = gm_group_rows(program, shape),
-        .word_bytes = (size_t)GM_TILE * GM_TILE * program->bits / 8,
-        .layers = gm_alloc(program->layer_count, sizeof(gm_layer_layout)),
-    };
+    *layout = gm_layout_of_rows(program, shape);
+    layout->gives_scores = gives_scores;
+    layout->is_dry = engine->is_dry;
+    layout->word_bytes = (size_t)GM_TILE * GM_TILE * program->bits / 8;
+    layout->layers = gm_alloc(program->layer_count, sizeof *layout->layers);
     if (!layout->layers)
         return GM_OUT_OF_MEMORY();
     // A group's input must also fit in one packet.
@@ -164,7 +161,7 @@ static void write_weights(const gm_layout *layout, uint32_t index, uint8_t *imag
 
 // An output past the layer's end must lose to every real one, once its sum has been raised too.
 static int64_t losing_bias(const gm_program *program, const gm_int_layer *layer) {
-    int bits = (gm_pairs_rows(program) ? GM_WIRE_PAIRED_SUM_BITS : GM_WIRE_SUM_BITS) - 1;
+    int bits = (gm_is_narrow(program) ? GM_WIRE_PAIRED_SUM_BITS : GM_WIRE_SUM_BITS) - 1;
     for (uint32_t term = 0; term < layer->term_count; term++)
         bits -= layer->terms[term].shift_at ? GM_HALF_SHIFT : 0;
     return -((int64_t)1 << bits);

@@ -29,6 +29,7 @@ typedef struct gm_layout {
     const gm_program *program;
     bool gives_scores;
     bool is_dry; // as the engine is
+    bool pairs_rows;
     uint32_t group_rows;
     size_t word_bytes; // of weights, in the image
     // Weights stay in the engine between runs. Otherwise they pass through it for each block.
@@ -60,21 +61,26 @@ static inline uint64_t gm_layout_peak(const gm_layout *layout, const gm_engine *
     return (uint64_t)engine->link->units * layout->group_rows * GM_TILE * GM_TILE;
 }
 
-// Of each code of this tensor, on the link.
-static inline uint32_t gm_wire_bits(const gm_program *program, uint32_t tensor) {
-    return tensor || gm_in_halves(&program->input) ? program->bits : program->input.bits;
+// Of each code of this tensor, on the link. A column of a group is at least a byte a lane.
+static inline uint32_t gm_wire_bits(const gm_layout *layout, uint32_t tensor) {
+    const gm_program *program = layout->program;
+    uint32_t bits = tensor || gm_in_halves(&program->input) ? program->bits : program->input.bits;
+    return bits == 4 && !layout->pairs_rows ? 8 : bits;
 }
 
-static inline bool gm_pairs_rows(const gm_program *program) {
+// Whether two of its rows fit one multiplier.
+static inline bool gm_is_narrow(const gm_program *program) {
     return program->bits == 8 || program->input.bits == 4;
 }
 
-static inline uint32_t gm_group_rows(const gm_program *program, const gm_shape *shape) {
-    return shape->lanes * (gm_pairs_rows(program) ? 2 : 1);
+// A layout with only what it takes to pack rows.
+static inline gm_layout gm_layout_of_rows(const gm_program *program, const gm_shape *shape) {
+    bool pairs = shape->pairs_rows && gm_is_narrow(program);
+    return (gm_layout){program, .pairs_rows = pairs, .group_rows = shape->lanes << pairs};
 }
 
 static inline size_t gm_column_bytes(const gm_layout *layout, uint32_t tensor) {
-    return layout->group_rows * gm_wire_bits(layout->program, tensor) / 8;
+    return layout->group_rows * gm_wire_bits(layout, tensor) / 8;
 }
 
 // A label and its flag take 1, 2 or 4 bytes.

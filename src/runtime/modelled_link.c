@@ -77,6 +77,7 @@ static void describe_engine(const gm_engine_shape *engine, gm_packet_header *rep
     gm_header_put(reply, GM_SHAPE_VERSION, GM_WIRE_VERSION);
     gm_header_put(reply, GM_SHAPE_LANES, engine->lanes);
     gm_header_put(reply, GM_SHAPE_RUNS_NETWORKS, 1);
+    gm_header_put(reply, GM_SHAPE_PAIRS_ROWS, !engine->ecp5_multipliers);
     gm_header_put(reply, GM_SHAPE_TABLE_SLOTS, engine->table_slots);
     gm_header_put(reply, GM_SHAPE_FLAG_GROUPS, FLAG_GROUPS);
     gm_header_put(reply, GM_SHAPE_PARAM_TILES, engine->param_tiles);

@@ -243,9 +243,9 @@ static void describe_results(const row_block *block, const layer_run *run, gm_pa
     gm_header_put(header, GM_RUN_REPLY_BLOCKS, gm_divide_up(packet->reply_bytes, GM_BLOCK_BYTES));
 }
 
-static unsigned wire_format(const gm_program *program, uint32_t tensor) {
-    uint32_t bits = gm_wire_bits(program, tensor);
-    if (gm_pairs_rows(program))
+static unsigned wire_format(const gm_layout *layout, uint32_t tensor) {
+    uint32_t bits = gm_wire_bits(layout, tensor);
+    if (bits == 4 || layout->program->bits == 8)
         return bits == 4 ? GM_WIRE_FORMAT_4_PAIRED : GM_WIRE_FORMAT_8_PAIRED;
     return bits == 8 ? GM_WIRE_FORMAT_8 : GM_WIRE_FORMAT_16;
 }
@@ -259,7 +259,7 @@ static gm_status describe_run(const row_block *block, const layer_run *run,
     gm_header_put(header, GM_RUN_TILES_LESS_1, run->tiles - 1);
     gm_header_put(header, GM_RUN_FIRST_TILE, run->tile);
     gm_header_put(header, GM_RUN_FORMAT,
-                  wire_format(block->schedule->layout->program, run->segments[0].term->source));
+                  wire_format(block->schedule->layout, run->segments[0].term->source));
     gm_header_put(header, GM_RUN_HAS_B, run->segment_count > 1);
     for (uint32_t index = 0; index < run->segment_count; index++)
         describe_segment(block, run, index, header);

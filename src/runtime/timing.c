@@ -16,7 +16,6 @@ enum {
     LATE_BLOCKS = 16,  // of a reply: the DMA writes its last burst after the rows have been read
     RANKING_CYCLES = 24,
     DRAINING_CYCLES = 37,
-    HELD_BLOCKS = 48, // of a reply, in all the queues before the memory
     TABLE_BLOCK_CYCLES = 16,
 };
 
@@ -43,6 +42,7 @@ gm_timing gm_timing_begin(const gm_board *board, size_t bytes, bool is_ideal) {
     double lead = source * GM_MAX(GM_MIN(frame_blocks, blocks), 1);
     return (gm_timing){
         .lanes = board->engine->lanes,
+        .pairs_rows = !board->engine->ecp5_multipliers,
         .source = {source, ENGINE_QUEUE_BLOCKS + shell_blocks, -lead},
         .frame_blocks = frame_blocks,
         .blocks = blocks,
@@ -50,7 +50,6 @@ gm_timing gm_timing_begin(const gm_board *board, size_t bytes, bool is_ideal) {
         .input = {beats, ENGINE_QUEUE_BLOCKS, -beats},
         .output = {GM_MAX(source, beats), ENGINE_QUEUE_BLOCKS + shell_blocks, 0},
         .shares_source = board->memory_bytes,
-        .reads_go_first = !is_ideal && board->shell == GM_SHELL_DMA_AVALON,
     };
 }
 
@@ -109,7 +108,8 @@ static run_size size_run(const gm_packet_header *header, unsigned result) {
 static double padding_cycles(const gm_timing *timing, const gm_packet_header *header,
                              const run_size *run, unsigned result) {
     unsigned format = (unsigned)gm_header_get(header, GM_RUN_FORMAT);
-    bool pairs = format == GM_WIRE_FORMAT_4_PAIRED || format == GM_WIRE_FORMAT_8_PAIRED;
+    bool pairs = timing->pairs_rows &&
+                 (format == GM_WIRE_FORMAT_4_PAIRED || format == GM_WIRE_FORMAT_8_PAIRED);
     bool ranks = result == GM_WIRE_RESULT_LABELS;
     unsigned bytes_log2 = ranks ? (unsigned)gm_header_get(header, GM_RUN_LABEL_BYTES_LOG2) : 2;
     double entries = run->groups * (ranks ? 1 : (run->tiles - 1) * GM_TILE + run->last_outputs);
@@ -139,16 +139,6 @@ static void add_run(gm_timing *timing, const gm_packet_header *header, double st
         end = GM_MAX(first_result + run.groups * group, last + 2 + FEED_CYCLES + group);
         end = GM_MAX(end, start + run.groups * (feed + stores) - STORE_CYCLES);
         double window = field(header, GM_RUN_WINDOW_LESS_1) + 1;
-        double group_read = blocks * timing->source.block_cycles / run.groups;
-        if (timing->reads_go_first && group_read > feed && reply_blocks > HELD_BLOCKS) {
-            // The array stops once the queues are full, until the window is too, or the rows are
-            // in.
-            double done = run.groups * HELD_BLOCKS / reply_blocks, left = run.groups - done;
-            double resumes = start + (done + GM_MIN(window, left)) * group_read;
-            end = GM_MAX(end, resumes + left * group);
-            if (group < group_read)
-                end = GM_MAX(end, last + GM_MIN(window - done / 4, left) * group);
-        }
         double feeding = run.groups * feed * group / GM_MAX(group - stores, 1);
         double fed = GM_MAX(last, GM_MIN(start + feeding, end - group));
         timing->next_header = GM_MAX(fed, end - window * group) + 3;

@@ -17,9 +17,9 @@ typedef struct gm_pipe {
 // Times are in cycles from the transfer's first header.
 typedef struct gm_timing {
     unsigned lanes;
+    bool pairs_rows;
     gm_pipe source, input, output;
-    bool shares_source;  // replies take the source's time too, as in a memory
-    bool reads_go_first; // so replies wait while the memory reads at its full rate
+    bool shares_source; // replies take the source's time too, as in a memory
     // A serial shell passes a frame on only once all of it has been checked.
     double frame_blocks, blocks, taken; // 0 where there are no frames; of the transfer; so far
     double lead;                        // that the first header took to come

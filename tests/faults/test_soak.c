@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: Apache-2.0
 // Random jobs on every simulated board, with stalls and link faults. Each job fails with an error
-// or gives emu's answer, and then works again. GATEMILL_SOAK=N runs N jobs in place of 200.
+// or gives emu's answer, and then works again. GATEMILL_SOAK=N runs N jobs in place of 250.
 #include "api/device.h"
 #include "api/model.h"
 #include "base/memory.h"
@@ -113,7 +113,7 @@ static void do_job(gm_device *device) {
 
 static void do_jobs(size_t turn) {
     static const char *const boards[] = {"alveo-u55c?units=2&", "ac701?", "de10-nano?",
-                                         "ac701?link=xdma&"};
+                                         "ac701?link=xdma&", "ulx3s?noise=3000&"};
     char uri[64];
     snprintf(uri, sizeof uri, "sim:%sstall=%d", boards[turn % GM_COUNT_OF(boards)],
              (int)random_between(1, 999999));
@@ -141,12 +141,12 @@ static void no_wrong_row_hang_or_leak(void **state) {
     skip();
 #endif
     const char *wanted = getenv("GATEMILL_SOAK");
-    size_t turns = gm_divide_up(wanted ? strtoul(wanted, NULL, 10) : 200, JOBS_AN_OPEN),
+    size_t turns = gm_divide_up(wanted ? strtoul(wanted, NULL, 10) : 250, JOBS_AN_OPEN),
            settled = 0;
     for (size_t turn = 0; turn < turns; turn++) {
         do_jobs(turn);
         // By then each simulator has been loaded.
-        settled = turn < 3 ? bytes_in_use() : settled;
+        settled = turn < 4 ? bytes_in_use() : settled;
     }
     print_message("%zu jobs met %zu faults; the heap went from %zu to %zu bytes\n",
                   turns * JOBS_AN_OPEN, faults, settled, bytes_in_use());

@@ -7,7 +7,7 @@
 #include "support/check.h"
 #include "support/models.h"
 
-static const char *const shapes[] = {"test-tiny", "test-small", "alveo"};
+static const char *const shapes[] = {"test-tiny", "test-small", "alveo", "ulx3s"};
 enum {
     SHAPES = GM_COUNT_OF(shapes)
 };
@@ -16,7 +16,7 @@ static gm_device *devices[SHAPES], *emu;
 static int open_devices(void **state) {
     (void)state;
     // The small memories also make for many transfers, and for weights that stay with the host.
-    static const size_t memory_bytes[SHAPES] = {100 << 10, 1 << 20, 0};
+    static const size_t memory_bytes[SHAPES] = {100 << 10, 1 << 20, 0, 0};
     for (size_t shape = 0; shape < SHAPES; shape++)
         devices[shape] = open_bare_device(open_bare_link(shapes[shape], memory_bytes[shape]));
     return gm_device_open("emu", &emu) != GM_OK;
@@ -76,7 +76,7 @@ static void check_network(gm_device *device, gm_graph *graph, int format, size_t
 static void random_kmeans_match(void **state) {
     (void)state;
     static const uint32_t widths[] = {4, 8, 16, 20, 22, 28};
-    for (int trial = 0; trial < 108; trial++)
+    for (int trial = 0; trial < 144; trial++)
         check_kmeans(devices[trial % SHAPES], (uint32_t)random_between(1, 45),
                      (uint32_t)random_between(1, trial % 5 ? 20 : 90),
                      widths[trial / SHAPES % GM_COUNT_OF(widths)], (size_t)random_between(1, 50));
@@ -84,9 +84,9 @@ static void random_kmeans_match(void **state) {
 
 static void random_networks_match(void **state) {
     (void)state;
-    for (int trial = 0; trial < 135; trial++) {
+    for (int trial = 0; trial < 180; trial++) {
         gm_graph graph;
-        make_random_graph(trial % 4 ? 24 : 70, &graph);
+        make_random_graph(trial % 5 ? 24 : 70, &graph);
         check_network(devices[trial % SHAPES], &graph, trial / SHAPES,
                       (size_t)random_between(1, 30));
     }
@@ -96,7 +96,7 @@ static void labels_of_every_size_match(void **state) {
     (void)state;
     static const uint32_t counts[] = {128, 129, 32768, 32769, 65536};
     for (size_t index = 0; index < GM_COUNT_OF(counts); index++)
-        check_kmeans(devices[SHAPES - 1], counts[index], 3, index % 2 ? 4 : 16, index < 2 ? 99 : 3);
+        check_kmeans(devices[2], counts[index], 3, index % 2 ? 4 : 16, index < 2 ? 99 : 3);
 }
 
 static void rows_go_round_the_row_memory(void **state) {
@@ -105,6 +105,7 @@ static void rows_go_round_the_row_memory(void **state) {
     check_kmeans(devices[0], 3, 64, 8, 100);
     check_kmeans(devices[1], 24, 5, 4, 3003);
     check_kmeans(devices[2], 8, 8, 4, 80001);
+    check_kmeans(devices[3], 8, 11, 4, 3001);
 }
 
 static void many_blocks_match(void **state) {
