@@ -232,6 +232,8 @@ static cli_status fit_kmeans(char *const *operands) {
         CLI_TRY(cli_require_file(&plot_option));
         CLI_TRY(cli_require_file(&cli_report_option));
     }
+    CLI_TRY(cli_check(gm_writer_check_name(output_option.value)));
+    CLI_TRY(cli_check(gm_writer_check_name(assignments_option.value)));
     job fit = {0};
     cli_status status = perform(&fit, operands[0]);
     gm_points_free(fit.points);

@@ -95,6 +95,7 @@ static char *put_value(char *out, const void *row, size_t column, gm_type type) 
 
 typedef struct text_job {
     const gm_rows *rows;
+    char separator;
     size_t first_value;
     size_t lengths[BLOCKS];
     char text[BLOCKS][BLOCK_VALUES * NUMBER_BYTES];
@@ -110,18 +111,19 @@ static void format_block(void *context, size_t block, unsigned worker) {
     for (size_t row = first / rows.columns, column = first % rows.columns; count--;) {
         out = put_value(out, gm_row_at(&rows, row), column, rows.type);
         bool ends_row = ++column == rows.columns;
-        *out++ = ends_row ? '\n' : ',';
+        *out++ = ends_row ? '\n' : job->separator;
         row += ends_row;
         column = ends_row ? 0 : column;
     }
     job->lengths[block] = (size_t)(out - job->text[block]);
 }
 
-static gm_status write_csv(FILE *stream, const gm_rows *rows) {
+static gm_status write_csv(FILE *stream, const gm_rows *rows, char separator) {
     text_job *job = malloc(sizeof *job);
     if (!job)
         return GM_OUT_OF_MEMORY();
     job->rows = rows;
+    job->separator = separator;
     size_t values = job->rows->count * job->rows->columns;
     for (size_t first = 0; first < values && !ferror(stream); first += BLOCKS * BLOCK_VALUES) {
         size_t blocks = GM_MIN(BLOCKS, gm_divide_up(values - first, BLOCK_VALUES));
@@ -147,13 +149,32 @@ struct gm_writer {
     gm_output output;
     char *path;
     bool is_npy;
+    char separator;
     gm_array array;       // all that has been written; it has no axes before the first part
     uint64_t stated_rows; // in the .npy header
 };
 
+static bool ends_in(const char *path, const char *extension) {
+    const char *dot = path ? strrchr(path, '.') : NULL;
+    return dot && !strcasecmp(dot, extension);
+}
+
+// Text under such a name would open in no program.
+gm_status gm_writer_check_name(const char *path) {
+    static const char *const others[] = {".gz",  ".bz2", ".xz",      ".zip", ".zst", ".npz",
+                                         ".mat", ".h5",  ".parquet", ".xls", ".xlsx"};
+    for (size_t index = 0; index < GM_COUNT_OF(others); index++)
+        if (ends_in(path, others[index]))
+            return GM_FAIL(GM_ERROR_USAGE,
+                           "%s: cannot write %s files; name a .csv, .tsv or .npy file", path,
+                           others[index]);
+    return GM_OK;
+}
+
 gm_status gm_writer_open(const char *path, gm_writer **writer) {
     if (!writer)
         return GM_FAIL(GM_ERROR_USAGE, "gm_writer_open needs a place for the writer");
+    GM_TRY(gm_writer_check_name(path));
     gm_writer *made = calloc(1, sizeof *made);
     char *copy = strdup(path ? path : "-");
     gm_status status = made && copy ? gm_output_open(copy, &made->output) : GM_OUT_OF_MEMORY();
@@ -162,9 +183,9 @@ gm_status gm_writer_open(const char *path, gm_writer **writer) {
         free(made);
         return status;
     }
-    const char *extension = strrchr(copy, '.');
     made->path = copy;
-    made->is_npy = extension && !strcasecmp(extension, ".npy");
+    made->is_npy = ends_in(path, ".npy");
+    made->separator = ends_in(path, ".tsv") ? '\t' : ',';
     *writer = made;
     return GM_OK;
 }
@@ -194,7 +215,7 @@ gm_status gm_writer_add_rows(gm_writer *writer, const gm_rows *rows, bool as_vec
     if (writer->is_npy)
         write_values(writer->output.stream, &accepted);
     else
-        GM_TRY(write_csv(writer->output.stream, &accepted));
+        GM_TRY(write_csv(writer->output.stream, &accepted, writer->separator));
     return gm_output_flush(&writer->output);
 }
 

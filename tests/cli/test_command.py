@@ -94,6 +94,11 @@ def test_values_are_the_same_as_text_and_as_npy(gatemill, run, rows):
     assert report["gops"] == pytest.approx(operations / report["device_seconds"] / 1e9)
 
 
+def test_a_tsv_has_tabs(gatemill, rows):
+    gatemill("run", "net.onnx", "rows.npy", "--emit", "values", "-o", "out.TSV")
+    np.testing.assert_allclose(np.loadtxt("out.TSV", delimiter="\t"), probabilities(rows), atol=1e-5)
+
+
 def test_data_options_apply_to_the_calibration_too(run, rows):
     stored = np.column_stack([np.full(500, 1e9), rows * [2, 4, 8] + 7]).T
     options = ["--transpose", "--columns", "2-4", "--rows", 400, "--offset", 7]
@@ -218,6 +223,8 @@ COMPILE = "compile net.onnx --calibrate rows.csv -o out.csv"
         (f"{RUN} -o ./rows.csv", 2, "would overwrite an input"),
         (f"{RUN} --labels out.csv", 2, "would overwrite an input"),
         (f"{RUN} -o new.csv --flags ./new.csv", 2, "would overwrite another output"),
+        (f"{RUN} -o new.csv.gz", 2, "cannot write .gz files"),
+        ("kmeans rows.csv -k 2 -o out.csv --assignments new.XLSX", 2, "cannot write .xlsx files"),
         (f"{RUN} --flags absent/flags.csv", 1, "absent/flags.csv: cannot write"),
         (f"{RUN} --columns 1-2", 1, "rows.csv: the rows have 2 columns, but centroids.npy takes 3"),
         (f"{RUN} --labels rows.npy", 1, "rows.npy: it has 3 columns"),
