@@ -32,7 +32,7 @@ typedef enum gm_status {
     GM_ERROR_DEVICE,    // the device is absent or gave a wrong reply
     GM_ERROR_TIMEOUT,   // the device did not answer in time
     GM_ERROR_TOLERANCE, // no number format keeps the model within the tolerance
-    GM_ERROR_STOPPED,   // a progress function asked to stop
+    GM_ERROR_STOPPED,   // a progress function or gm_session_abandon asked to stop
 } gm_status;
 
 // The message of this thread's last failed call: one line, valid until its next failed call.
@@ -110,8 +110,8 @@ GM_API bool gm_table_has_more(const gm_table *table);
 GM_API gm_status gm_table_next(gm_table *table);
 GM_API void gm_table_free(gm_table *table);
 
-// Writes .npy where the path ends in that, otherwise CSV with no header, whose numbers read back
-// exactly. As a vector, rows of one column become an array of one axis.
+// Writes .npy or .tsv where the path ends in that, otherwise CSV. Text has no header, and its
+// numbers read back exactly. As a vector, rows of one column become an array of one axis.
 GM_API gm_status gm_rows_write(const char *path, const gm_rows *rows, bool as_vector);
 
 // What labels may be. Elsewhere a label is an index into these.
@@ -142,6 +142,8 @@ GM_API gm_status gm_labels_write(const char *path, const gm_classes *classes, si
 // writer is closed with `keep`. Closing frees it, whatever the result.
 typedef struct gm_writer gm_writer;
 
+// Fails, as opening would, where the name promises a format that is not written, such as .gz.
+GM_API gm_status gm_writer_check_name(const char *path);
 GM_API gm_status gm_writer_open(const char *path, gm_writer **writer);
 GM_API gm_status gm_writer_add_rows(gm_writer *writer, const gm_rows *rows, bool as_vector);
 GM_API gm_status gm_writer_add_labels(gm_writer *writer, const gm_classes *classes, size_t count,
@@ -359,7 +361,8 @@ GM_API gm_status gm_session_create(gm_device *device, const gm_model *model,
 GM_API void gm_session_free(gm_session *session);
 
 // Where the device computes in integers and the model is not compiled, each call takes its number
-// formats from its own rows. After a failure the outputs are undefined and the session is usable.
+// formats from its own rows. K-means, whose labels owe nothing to them, keeps them while they suit.
+// After a failure the outputs are undefined and the session is usable.
 GM_API gm_status gm_run(gm_session *session, const gm_rows *rows, const gm_outputs *outputs);
 
 // gm_submit starts what gm_run would do, and returns at once. Calls run in order, on a thread of

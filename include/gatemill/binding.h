@@ -12,7 +12,7 @@ extern "C" {
 GM_API const char *gm_device_uri(const gm_device *device);
 
 // From another thread, has the session's call in progress end after the rows that are under way.
-// Whatever that call returns, its outputs and report are undefined. The device stays usable.
+// It returns GM_ERROR_STOPPED, unless it was complete. The device stays usable.
 GM_API void gm_session_abandon(gm_session *session);
 
 // Any model, compiled or not, as bytes that later versions can restore. For a compiled one they are

@@ -44,8 +44,13 @@ static gm_status equip(gm_session *session, const gm_model *model,
 
     GM_TRY(gm_job_create(graph, uses_integers, !options->no_redo, &session->job));
     session->job->timeout = options->timeout > 0 ? options->timeout : GM_DEFAULT_TIMEOUT;
-    if (session->quantises_each_call)
-        return GM_OK;
+    if (session->quantises_each_call) {
+        // Without the redo, a call's answers would depend on the calls before it.
+        if (!graph->is_kmeans || options->no_redo)
+            return GM_OK;
+        session->kept = gm_kept_create(graph);
+        return session->kept ? GM_OK : GM_OUT_OF_MEMORY();
+    }
     session->examples = gm_examples_create(graph);
     if (!session->examples)
         return GM_OUT_OF_MEMORY();
@@ -80,12 +85,20 @@ gm_status gm_session_create(gm_device *device, const gm_model *model,
     return status;
 }
 
+static void drop_plan(gm_session *session) {
+    if (session->plan)
+        session->device->backend->release(session->plan);
+    gm_program_free(session->own_program);
+    session->plan = NULL;
+    session->program = session->own_program = NULL;
+}
+
 void gm_session_free(gm_session *session) {
     if (!session)
         return;
     gm_backlog_free(session->backlog);
-    if (session->plan)
-        session->device->backend->release(session->plan);
+    drop_plan(session);
+    gm_kept_free(session->kept);
     gm_job_free(session->job);
     free(session->examples);
     pthread_mutex_destroy(&session->lock);
@@ -139,33 +152,76 @@ static gm_status warn_of_flags(gm_session *session, const gm_program *program,
     return GM_OK;
 }
 
-static gm_status run_plan(gm_session *session, void *plan, const gm_program *program,
-                          gm_outcome *outcome) {
-    gm_report *report = &outcome->report;
-    GM_TRY(session->device->backend->run(plan, session->job, report));
+static gm_status run_plan(gm_session *session, gm_report *report) {
+    const gm_program *program = session->program;
+    GM_TRY(session->device->backend->run(session->plan, session->job, report));
     GM_TRY(gm_job_end(session->job, &report->flagged_rows));
     report->redone_rows = session->job->redoes ? report->flagged_rows : 0;
     report->bits = !program || gm_in_halves(&program->input) ? 32 : program->input.bits;
     report->deviation = program ? program->measured.deviation : 0;
-    return warn_of_flags(session, program, outcome);
+    return GM_OK;
+}
+
+static gm_status run_and_warn(gm_session *session, gm_outcome *outcome) {
+    GM_TRY(run_plan(session, &outcome->report));
+    return warn_of_flags(session, session->program, outcome);
+}
+
+static gm_status quantise(gm_session *session, const gm_rows *rows, bool expects_others) {
+    gm_device *device = session->device;
+    gm_quantise_options options = {session->bits, GM_DEFAULT_TOLERANCE, .for_one_call = true,
+                                   .expects_others = expects_others};
+    drop_plan(session);
+    gm_span scan = gm_span_begin(GM_STAGE_SCAN);
+    gm_status status = gm_quantise(session->graph, rows, &options, &session->own_program);
+    gm_span_end(&scan);
+    GM_TRY(status);
+    session->program = session->own_program;
+    return device->backend->prepare(device->engine, session->graph, session->program,
+                                    session->job->timeout, &session->plan);
+}
+
+// Sets *served unless the program flags too many rows, in which case the job is as it was.
+static gm_status try_kept_program(gm_session *session, gm_report *report, bool *served) {
+    gm_job *job = session->job;
+    GM_TRY(run_plan(session, report));
+    *served = gm_kept_tolerates(session->kept, job->rows.count, report->flagged_rows);
+    if (!*served)
+        gm_job_begin(job, &job->rows, &job->outputs);
+    return GM_OK;
+}
+
+// Tries the last program, then one that also suits earlier rows, then one for these rows alone.
+static gm_status run_kmeans(gm_session *session, gm_outcome *outcome) {
+    gm_kept_program *kept = session->kept;
+    const gm_rows *rows = &session->job->rows;
+    bool served = false;
+    if (session->plan && gm_kept_suits(kept, rows))
+        GM_TRY(try_kept_program(session, &outcome->report, &served));
+    if (served)
+        return GM_OK;
+    gm_rows recalled = gm_kept_recall(kept, rows);
+    // A bad row is reported below, under its own number.
+    if (recalled.count > rows->count && quantise(session, &recalled, true) == GM_OK) {
+        GM_TRY(gm_kept_note(kept, session->program, &recalled));
+        GM_TRY(try_kept_program(session, &outcome->report, &served));
+    }
+    if (served)
+        return GM_OK;
+    if (recalled.count > rows->count)
+        gm_kept_forget_rows(kept);
+    GM_TRY(quantise(session, rows, false));
+    GM_TRY(run_and_warn(session, outcome));
+    return gm_kept_note(kept, outcome->warning[0] ? NULL : session->program, rows);
 }
 
 static gm_status quantise_and_run(gm_session *session, gm_outcome *outcome) {
-    gm_device *device = session->device;
-    gm_quantise_options options = {session->bits, GM_DEFAULT_TOLERANCE, .for_one_call = true};
-    gm_program *program = NULL;
-    gm_span scan = gm_span_begin(GM_STAGE_SCAN);
-    gm_status status = gm_quantise(session->graph, &session->job->rows, &options, &program);
-    gm_span_end(&scan);
-    GM_TRY(status);
-    void *plan = NULL;
-    status = device->backend->prepare(device->engine, session->graph, program,
-                                      session->job->timeout, &plan);
-    if (status == GM_OK) {
-        status = run_plan(session, plan, program, outcome);
-        device->backend->release(plan);
-    }
-    gm_program_free(program);
+    gm_status status = session->kept ? run_kmeans(session, outcome)
+                                     : quantise(session, &session->job->rows, false);
+    if (status == GM_OK && !session->kept)
+        status = run_and_warn(session, outcome);
+    if (status != GM_OK || !session->kept)
+        drop_plan(session);
     return status;
 }
 
@@ -179,9 +235,7 @@ static gm_status run_locked(gm_session *session, const gm_rows *rows, const gm_o
     gm_status status = GM_OK;
     if (rows->count) {
         gm_job_begin(session->job, rows, outputs);
-        status = session->quantises_each_call
-                     ? quantise_and_run(session, outcome)
-                     : run_plan(session, session->plan, session->program, outcome);
+        status = (session->quantises_each_call ? quantise_and_run : run_and_warn)(session, outcome);
     }
     gm_call_end(&call, report, session->operations * (double)rows->count);
     GM_TRY(status);

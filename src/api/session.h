@@ -3,6 +3,7 @@
 #pragma once
 
 #include "api/device.h"
+#include "api/kept_program.h"
 
 #include <pthread.h>
 
@@ -21,12 +22,14 @@ struct gm_session {
     const gm_graph *graph;
     const gm_program *program; // NULL where the device computes in floating point
     bool quantises_each_call;
+    gm_program *own_program; // which a call made
+    gm_kept_program *kept;   // NULL unless that may serve later calls
     unsigned bits;
     double operations; // a row, as the report counts them
     bool has_labels;
     gm_job *job;
-    gm_examples *examples; // of the last gm_run's flagged rows; NULL where there is no plan
-    void *plan;            // NULL where each call makes its own
+    gm_examples *examples; // of the last gm_run's flagged rows; NULL where calls quantise
+    void *plan;            // of the program
     double unreported_seconds[GM_STAGES]; // of gm_session_create, until a call takes them
     gm_outcome last;
     _Atomic(gm_backlog *) backlog; // NULL until the first gm_submit

@@ -153,13 +153,19 @@ static gm_status try_halves(search *state, gm_trim trim) {
     return try_form(state, trim, (gm_kmeans_form){.bits = FOUR_PASS_BITS});
 }
 
+static gm_status survey(search *state, gm_trim trim) {
+    GM_TRY(gm_survey_rows(state->graph, state->rows, state->options->for_one_call, trim,
+                          &state->surveys[trim]));
+    state->surveys[trim].complete &= !state->options->expects_others;
+    return GM_OK;
+}
+
 // Surveys the rows again, and says whether this trim narrows them enough to try.
 static gm_status trim_rows(search *state, gm_trim trim, bool *narrows) {
     *narrows = false;
     if (best_share(state) <= GM_ENOUGH_SHARE)
         return GM_OK;
-    GM_TRY(gm_survey_rows(state->graph, state->rows, state->options->for_one_call, trim,
-                          &state->surveys[trim]));
+    GM_TRY(survey(state, trim));
     *narrows = gm_widest_range(state->graph, &state->surveys[trim]) <
                gm_widest_range(state->graph, &state->surveys[trim - 1]) / 2;
     return GM_OK;
@@ -167,8 +173,7 @@ static gm_status trim_rows(search *state, gm_trim trim, bool *narrows) {
 
 static gm_status find_best(search *state) {
     GM_TRY(gm_centroids_find_repeats(state->graph, state->repeats));
-    GM_TRY(gm_survey_rows(state->graph, state->rows, state->options->for_one_call, GM_TRIM_NOTHING,
-                          &state->surveys[GM_TRIM_NOTHING]));
+    GM_TRY(survey(state, GM_TRIM_NOTHING));
     GM_TRY(try_up_to_16_bits(state, GM_TRIM_NOTHING));
     GM_TRY(try_rounding_to_fewer_bits(state));
 

@@ -13,6 +13,7 @@ typedef struct gm_quantise_options {
     // The program is for these rows alone and is made inside a timed call: their own ranges need no
     // headroom, a sample does for the rest, and no layer's deviation is wanted.
     bool for_one_call;
+    bool expects_others; // with that, a K-means program has headroom all the same
 } gm_quantise_options;
 
 // There is at least one row, of the graph's width. A NaN that is met is an error that names it.

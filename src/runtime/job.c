@@ -126,8 +126,10 @@ void gm_job_settle(gm_job *job, unsigned worker, size_t first, size_t count, con
 }
 
 gm_status gm_job_end(const gm_job *job, uint64_t *flagged_rows) {
-    if (job->first_bad_row != SIZE_MAX)
-        return gm_row_require_finite(&job->rows, job->first_bad_row);
+    if (job->first_bad_row != SIZE_MAX) {
+        GM_TRY(gm_row_require_finite(&job->rows, job->first_bad_row));
+        return GM_FAIL(GM_ERROR_STOPPED, "the call was abandoned");
+    }
     *flagged_rows = 0;
     for (unsigned worker = 0; worker < gm_pool_size(); worker++)
         *flagged_rows += job->workers[worker].flagged;

@@ -36,7 +36,7 @@ static inline bool gm_job_fails_before(const gm_job *job, size_t row) {
     return atomic_load_explicit(&job->first_bad_row, memory_order_relaxed) < row;
 }
 
-// Fails where a row was not finite, naming the first.
+// Fails where a row was not finite, naming the first, or where the call was abandoned.
 gm_status gm_job_end(const gm_job *job, uint64_t *flagged_rows);
 
 // A copy of a sample of a job's flagged rows. Release it with free.

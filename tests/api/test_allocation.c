@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: Apache-2.0
-// A second call of a compiled model allocates nothing, and no second call allocates on the device.
+// A second call allocates nothing, but for host memory where a network has no calibration.
 #include "api/model.h"
 #include "base/clock.h"
 #include "base/memory.h"
@@ -74,7 +74,7 @@ static void meet_the_others(void *arrived, size_t task, unsigned worker) {
         sched_yield();
 }
 
-static void a_compiled_model_allocates_nothing(void **state) {
+static void a_compiled_model_or_kmeans_allocates_nothing(void **state) {
     (void)state;
     // A sanitizer allocates as each thread starts, and a late one would be counted in some call.
     atomic_uint arrived = 0;
@@ -88,11 +88,13 @@ static void a_compiled_model_allocates_nothing(void **state) {
         "sim:de10-nano",
 #endif
     };
-    for (int is_kmeans = 0; is_kmeans < 2; is_kmeans++) {
-        gm_model *model = make_model(is_kmeans);
-        assert_ok(gm_model_compile(model, &rows, NULL));
-        // One row outside the calibrated range brings in the redo.
-        values[7][0] = 1e6F;
+    for (int kind = 0; kind < 3; kind++) {
+        gm_model *model = make_model(kind > 0);
+        if (kind < 2) {
+            assert_ok(gm_model_compile(model, &rows, NULL));
+            // One row outside the calibrated range brings in the redo.
+            values[7][0] = 1e6F;
+        }
         for (size_t index = 0; index < GM_COUNT_OF(uris); index++) {
             gm_device *device = NULL;
             assert_ok(gm_device_open(uris[index], &device));
@@ -127,7 +129,7 @@ static void a_model_quantised_in_each_call_reuses_device_memory(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_compiled_model_allocates_nothing),
+        cmocka_unit_test(a_compiled_model_or_kmeans_allocates_nothing),
 #ifdef GATEMILL_SIM
         cmocka_unit_test(a_model_quantised_in_each_call_reuses_device_memory),
 #endif

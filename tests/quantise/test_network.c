@@ -15,8 +15,8 @@
 static const gm_function RELU = {.kind = GM_RELU}, TANH = {.kind = GM_TANH};
 static const gm_function SIGMOID = {.kind = GM_SIGMOID};
 static const gm_quantise_options COMPILED = {.tolerance = GM_DEFAULT_TOLERANCE};
-static const gm_quantise_options ONE_CALL = {0, GM_DEFAULT_TOLERANCE, true};
-static const gm_quantise_options EIGHT_BITS = {8, GM_DEFAULT_TOLERANCE, false};
+static const gm_quantise_options ONE_CALL = {0, GM_DEFAULT_TOLERANCE, .for_one_call = true};
+static const gm_quantise_options EIGHT_BITS = {8, GM_DEFAULT_TOLERANCE, .for_one_call = false};
 
 typedef struct verdict {
     double deviation;    // of the rows that were not flagged
@@ -182,7 +182,8 @@ static void the_record_matches_an_independent_measure(void **state) {
     make_dense_graph((uint32_t[]){20, 40, 40, 4}, 3, RELU, &graph);
     gm_rows rows = normal_rows(4000, 20), seen = gm_rows_slice(&rows, 0, 1000);
     for (unsigned bits = 8; bits <= 16; bits += 8) {
-        gm_program *program = quantise(&graph, &seen, &(gm_quantise_options){bits, 0.005, false});
+        gm_program *program =
+            quantise(&graph, &seen, &(gm_quantise_options){bits, 0.005, .for_one_call = false});
         assert_int_equal(program->bits, bits);
         assert_int_equal(program->input.bits, bits);
         assert_int_equal(program->measured.rows, 1000);
@@ -238,7 +239,7 @@ static void bytes_travel_as_bytes_and_later_fractions_are_flagged(void **state) 
     assert_below(0.999, judge(program, &graph, &bytes, &rows).flagged);
     gm_program_free(program);
 
-    program = quantise(&graph, &bytes, &(gm_quantise_options){16, 0.005, false});
+    program = quantise(&graph, &bytes, &(gm_quantise_options){16, 0.005, .for_one_call = false});
     assert_int_equal(program->input.bits, 16);
     assert_kept(judge(program, &graph, &bytes, &rows), 0);
     gm_program_free(program);
