@@ -37,6 +37,9 @@ class Cache:
         self.model: tuple[object, Model] | None = None  # with what it was made from
         self.last: Report | Model | None = report
         self.device = device  # the fit's, so that it stays open for the next call
+        # For WatchedArray: a new object at each access, and what was known at the last.
+        self.touch = object()
+        self.fingerprint: tuple[object, int, object] | None = None
 
 
 class Estimator(BaseEstimator):  # type: ignore[misc]
@@ -65,8 +68,8 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         key = self.device, self.timeout, self._fingerprint()
         cached = self._cache.model
         if cached is None or cached[0] != key:
-            model = Model(Source(self._new_handle()), self.device, timeout=self.timeout)
-            cached = self._cache.model = key, model
+            cached = key, Model(Source(self._new_handle()), self.device, timeout=self.timeout)
+        self._cache.model = key, cached[1]  # a key compares at once with itself
         self._cache.last = cached[1]
         return cached[1]
 
@@ -106,6 +109,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         state = {name: value for name, value in self.__dict__.items() if name != "_cache"}
         if self.__sklearn_is_fitted__():
             state["_report"] = self.report
+            self._cache.touch = object()  # a shallow copy shares the arrays
         return _pickles.stamped(state)
 
     def __setstate__(self, state: dict[str, Any]) -> None:

@@ -25,6 +25,7 @@ from ._points import Fit, Points
 from ._rows import Array, as_rows, is_dask, view
 from ._sources import from_centroids
 from ._structs import gm_kmeans_options, gm_kmeans_progress
+from ._watched import WatchedArray
 
 _METHODS = ("k-means++", "random")  # by gm_kmeans_method
 _MOST_CLUSTERS = 65_536
@@ -70,7 +71,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
     """
 
     __module__ = "gatemill"
-    cluster_centers_: Array
+    cluster_centers_ = WatchedArray()
     labels_: Any
     inertia_: float
     n_iter_: int
@@ -206,8 +207,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         return from_centroids(self.cluster_centers_)
 
     def _fingerprint(self) -> object:
-        centres = np.asarray(self.cluster_centers_)  # users assign and edit them
-        return centres.shape, centres.dtype, centres.tobytes()
+        return KMeans.cluster_centers_.fingerprint(self)
 
     def predict(self, X: Any) -> Any:
         """Each row's nearest centroid by float64 distances, and the lowest on a tie."""

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
 """KMeans and Perceptron among scikit-learn's own tools."""
 
+import copy
 import pickle
 from pathlib import Path
 
@@ -76,6 +77,33 @@ def test_predictions_follow_changed_centroids_and_devices():
     assert km.predict(row) == 0
     km.set_params(device="emu").predict(row)
     assert km.report.device == "emu"
+
+
+@pytest.mark.parametrize(
+    "reach",
+    [
+        lambda km: km.cluster_centers_,
+        lambda km: km.cluster_centers_[:, :],
+        lambda km: np.asarray(memoryview(km.cluster_centers_)),
+        lambda km: copy.copy(km).cluster_centers_,
+    ],
+)
+@pytest.mark.parametrize("is_held", [False, True])
+def test_no_edit_of_the_centroids_passes_unseen(reach, is_held):
+    km = gm.KMeans.from_centroids([[0, 0], [5, 5]], device="cpu")
+    held = reach(km) if is_held else None
+    for place, label in [(0, 1), (4, 0), (9, 1)]:
+        (held if is_held else reach(km))[0] = place
+        assert [km.predict(np.array([[4.0, 4]])) for _ in range(4)] == [label] * 4
+
+
+def test_assigned_centroids_may_be_a_view_of_the_users_array():
+    km = gm.KMeans.from_centroids([[0, 0], [5, 5]], device="cpu")
+    own = np.array([[4.0, 4, 0], [5, 5, 0]])
+    km.cluster_centers_ = own[:, :2]
+    for label in (0, 1):
+        assert [km.predict(np.array([[4.0, 4]])) for _ in range(4)] == [label] * 4
+        own[0] = 0
 
 
 def test_a_failed_fit_leaves_no_stale_result(blobs):
