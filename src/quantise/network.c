@@ -29,8 +29,9 @@ static const double FULL_SAMPLE_WORK = 2e10, FEATURE_WORK = 32;
 // The shares of the sample that may count as outliers, once no plan can cover them. The last is for
 // codes such as -9999 that stand for missing values.
 static const double OUTLIER_SHARES[] = {0.002, 0.015, 0.15};
-// Rows that were not measured must keep the tolerance too, so a sample may use only this share.
-static const double SAMPLE_TOLERANCE = 2.0 / 3;
+// Rows that were not measured must keep the tolerance too, so a sample's deviation must be within
+// it by this factor, or by more with each layer of a deep network, whose errors have longer tails.
+static const double LEAST_SPARE_FACTOR = 1.5, SPARE_FACTOR_A_LAYER = 0.2, MOST_SPARE_FACTOR = 6;
 // A draft is good enough that keeps the sample's redone rows under this.
 static const double CONTENT_REDO_SHARE = GM_ORDINARY_REDO_SHARE / 2;
 // Only beyond this strain is it worth giving up rows as outliers.
@@ -169,6 +170,11 @@ static double unseen_factor(const search *state) {
     return factor + 16 / (double)state->calibration.sample.count;
 }
 
+static double spare_factor(const search *state) {
+    double by_depth = SPARE_FACTOR_A_LAYER * state->calibration.graph->layer_count;
+    return has_seen_all(state) ? 1 : fmin(fmax(by_depth, LEAST_SPARE_FACTOR), MOST_SPARE_FACTOR);
+}
+
 // The share of unseen rows that will saturate for want of full headroom. Each feature's extreme is
 // passed by one row in a sample's worth, and the tail beyond falls off steeply.
 static double unseen_saturation(const search *state, const gm_plan *plan) {
@@ -198,7 +204,7 @@ static gm_status judge(const search *state, const gm_draft *draft, candidate *fr
     program->tie_gap = gaps.values;
     double redone = summarise(state, program), deviation = program->measured.deviation;
     double feared = fmax(unseen_factor(state) * deviation, has_seen_all(state) ? 0 : gaps.exposure);
-    double allowed = has_seen_all(state) ? tolerance : SAMPLE_TOLERANCE * tolerance;
+    double allowed = tolerance / spare_factor(state);
     fresh->acceptable = program->bits == 8 || deviation <= allowed;
     fresh->risk = feared / tolerance;
     fresh->saturation = unseen_saturation(state, draft->plan);

@@ -333,6 +333,27 @@ def test_hundreds_of_layers(route, rng, case_of, check):
     check(case_of(b, b.dense(tensor, 16, 3)), route)
 
 
+def test_deep_plain_networks_keep_the_tolerance_or_are_refused(case_of, gatemill, save, tmp_path):
+    accepted = 0
+    for seed in range(16):
+        rng = np.random.default_rng(seed)
+        b, tensor = Builder(rng, ("N", 12)), "x"
+        for _ in range(25 + 5 * seed):
+            sums = b.op("Gemm", tensor, rng.normal(0, 6**-0.5, (12, 12)), rng.normal(0, 0.1, 12))
+            tensor = b.op("Relu", sums)
+        rows = rng.normal(size=(10_000, 12)).astype(np.float32)
+        case = case_of(b, b.dense(tensor, 12, 4), rows[:200], rows[200:])
+        words = (case.model, save("rows", case.rows), "--calibrate", save("seen", case.calibration))
+        process = gatemill("run", *words, "-d", "emu", "-o", tmp_path / "out.npy", status=None)
+        if process.returncode:
+            assert "no 16-bit format" in process.stderr
+            continue
+        errors = np.abs(np.load(tmp_path / "out.npy") - case.values)
+        assert (errors <= tolerances(case.calibration_values)).all(), f"seed {seed}"
+        accepted += 1
+    assert accepted >= 4
+
+
 # ---- What the user is told ----
 
 
