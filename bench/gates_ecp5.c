@@ -189,9 +189,9 @@ static void configure_multiplier(cell *made, const cJSON *parameters) {
     CHOICE("REG_PIPELINE_CLK", "NONE");
     made->settings[0] = CHOICE("REG_INPUTA_CLK", "NONE", "CLK0");
     made->settings[1] = CHOICE("REG_OUTPUT_CLK", "NONE", "CLK0");
-    if (made->settings[0] != made->settings[1] ||
+    if (made->settings[0] > made->settings[1] ||
         made->settings[0] != CHOICE("REG_INPUTB_CLK", "NONE", "CLK0"))
-        errx(1, "there is no model for a multiplier with only some of its registers");
+        errx(1, "there is no model for a multiplier with these registers");
     fill_memory(made, 1, 36);
 }
 
@@ -204,15 +204,16 @@ static uint64_t product(const cell *part) {
 }
 
 static void settle_multiplier(cell *part) {
-    if (!part->settings[0])
+    if (!part->settings[1])
         part->next[0] = product(part);
 }
 
 static bool clock_multiplier(cell *part) {
-    if (!part->settings[0] || !part->in[4])
+    if (!part->settings[1] || !part->in[4])
         return false;
-    part->next[0] = part->in[5] ? 0 : *part->state;
+    uint64_t before = *part->state;
     *part->state = part->in[5] ? 0 : product(part);
+    part->next[0] = part->settings[0] && !part->in[5] ? before : *part->state;
     return part->next[0] != *part->state;
 }
 

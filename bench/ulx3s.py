@@ -100,6 +100,14 @@ def simulate_gates(netlist: Path) -> Table:
                 for device in (gates, gatemill.Device("emu"))
             )
             table.add(name, [got.size], float((got != wanted).sum()), Target(0, at_most=True))
+        rows = RNG.normal(size=(24, 6))
+        got, wanted = (
+            gatemill.Perceptron(max_iter=2, random_state=0, device=device)
+            .fit(rows, rows[:, :3].argmax(axis=1))
+            .coef_
+            for device in (gates, "emu")
+        )
+        table.add("perceptron", [got.size], float((got != wanted).sum()), Target(0, at_most=True))
         cells, cycles = map(int, board.communicate()[0].split())
     print(f"\n{cells} cells, {cycles} cycles")
     return table

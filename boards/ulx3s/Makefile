@@ -15,9 +15,10 @@ SOURCES = $(sort $(wildcard rtl/*.sv rtl/*.v))
 all: gatemill.bit
 
 # A bitstream that misses timing gives wrong answers, so this takes the first try that meets it.
-gatemill-build/routed.config: $(SOURCES) synthesise.ys ulx3s.lpf
+gatemill-build/routed.config: $(SOURCES) synthesise.ys floorplan.awk ulx3s.lpf
 	rm -rf gatemill.bit gatemill-build
 	mkdir -p gatemill-build/rtl reports
+	awk -f floorplan.awk > gatemill-build/floorplan.ys
 	cd gatemill-build && for mhz in $(CLOCKS); do \
 	  for file in $(SOURCES); do \
 	    sed "s/CLOCK_KHZ = @CLOCK_KHZ@/CLOCK_KHZ = $${mhz}000/" ../$$file > $$file || exit; \
@@ -26,7 +27,7 @@ gatemill-build/routed.config: $(SOURCES) synthesise.ys ulx3s.lpf
 	  $(YOSYS) -q -l yosys.log -p 'read_verilog -defer -sv $(SOURCES); script synthesise.ys' || exit; \
 	  for seed in $(SEEDS); do \
 	    echo "Placing and routing for $$mhz MHz, with seed $$seed"; \
-	    $(NEXTPNR) -q -l nextpnr.log --85k --package CABGA381 --speed 6 --seed $$seed \
+	    $(NEXTPNR) -q -l nextpnr.log --85k --package CABGA381 --speed 6 --placer static --seed $$seed \
 	      --json netlist.json --lpf ulx3s.lpf --report nextpnr.json --textcfg routed.config \
 	      $(NEXTPNR_FLAGS) && exec cp nextpnr.json ../reports; \
 	    grep -q 'ERROR: Max frequency' nextpnr.log && cp nextpnr.json ../reports || exit; \

@@ -13,7 +13,7 @@ import pytest
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
-TOOLS = ["vivado", "v++", "xbutil", "qsys-script", "qsys-generate"]
+TOOLS = ["vivado", "vitis_hls", "v++", "xbutil", "qsys-script", "qsys-generate"]
 TOOLS += [f"quartus_{tool}" for tool in ("sh", "map", "sta", "pow", "cpf")]
 # Options, shape, top levels.
 DESIGNS = {
@@ -365,3 +365,25 @@ def test_a_stream_kernel_goes_through_the_scripts(project, make, design):
     assert [
         path for path in folder.glob("gatemill.*") if path.suffix in (".bit", ".xclbin", ".rbf")
     ]
+
+
+@pytest.mark.parametrize(
+    ("design", "language", "source"),
+    [
+        ("xdma", "vhdl", "model.vhd"),
+        ("de10", "vhdl", "model.vhd"),
+        ("alveo", "vhdl", "model.vhd"),
+        ("xdma", "c", "gm_hls_kernel.v"),
+        ("alveo", "c", "gm_hls_kernel.v"),
+    ],
+)
+def test_a_circuit_goes_through_the_scripts(
+    design, language, source, project, make, gatemill, save, rng, tmp_path
+):
+    rows, circuit = save("rows", rng.integers(0, 16, (50, 3))), tmp_path / "circuit"
+    centroids = save("centroids", rng.integers(0, 16, (4, 3)))
+    gatemill("hdl", centroids, "--calibrate", rows, "-o", circuit, "--lang", language)
+    folder = project(*DESIGNS[design][0], "--kernel", circuit)
+    make(folder)
+    (made,) = (p for p in folder.glob("gatemill.*") if p.suffix in (".bit", ".xclbin", ".rbf"))
+    assert source in made.read_text()

@@ -62,6 +62,7 @@ proc ports {module} {
 proc check_sources {} {
     set packages {}
     foreach path $::FILES {
+        fact file [file tail $path]
         set text [regsub -all {//[^\n]*} [slurp $path] ""]
         lappend packages {*}[regexp -inline {\mpackage (\w+)} $text]
         foreach {- name} [regexp -all -inline {(gm_\w+)::} $text] { one_of $name $packages }
@@ -96,6 +97,7 @@ proc create_project {name folder args} {
 proc add_files {args} {
     foreach path [lindex $args end] { add_source $path }
 }
+proc read_vhdl {standard path} { add_source $path }
 proc get_files {name} { lsearch -inline $::FILES */$name }
 proc remove_files {path} {
     set ::FILES [lsearch -all -inline -not -exact $::FILES [one_of $path $::FILES]]
@@ -134,7 +136,6 @@ proc launch_runs {run args} {
             get_property IOSTANDARD $pin
         }
     }
-    foreach path $::FILES { fact file [file tail $path] }
     set ::PROPERTY($run,PROGRESS) 100%
 }
 proc open_run {run} { set ::ROUTED [get_property PROGRESS $run] }
@@ -199,6 +200,18 @@ proc v++ {args} {
     make [option $args --output] $kernel
 }
 proc xbutil {verb args} { puts "programmed [string length [slurp [option $args --user]]] bytes" }
+
+# It compiles the C, and writes an empty module of the top function's name.
+proc vitis_hls {flag script} { uplevel #0 [list source $script] }
+accept set_part config_rtl
+proc open_project {reset folder} { set ::HLS_FOLDER $folder }
+proc open_solution {args} { file mkdir [set ::HLS_FOLDER $::HLS_FOLDER/[lindex $args end]/syn/verilog] }
+proc set_top {name} { set ::TOP $name }
+proc csynth_design {} {
+    exec cc -w -c -o kernel.o {*}$::FILES
+    need {[string match "* T $::TOP*" [exec nm kernel.o]]} "there is no function $::TOP"
+    make $::HLS_FOLDER/$::TOP.v "module $::TOP;\nendmodule\n"
+}
 
 # ---- Platform Designer and Quartus ----------------------------------------------------------------
 
