@@ -21,7 +21,6 @@ PEERS = ["scikit-learn", "intelex", "faiss"]
 CENSUS_LOW, CENSUS_HIGH = [0, 0, 1, 0, 0, 0, 0, 0], [7, 11, 12, 4, 4, 9, 5, 2]
 FITTED_ROWS = 4096
 CHECKED_ROWS = 1000
-FEW_ROWS = 1000
 
 
 @dataclass(frozen=True)
@@ -112,6 +111,10 @@ def check_labels(session: gatemill.Model, rows: harness.Array, centroids: harnes
         sys.exit(f"the labels on {session.report.device} are not those of float64")
 
 
+def predict_afresh(centroids: harness.Array, device: str, rows: harness.Array) -> object:
+    return gatemill.load(centroids, device=device).predict(rows)
+
+
 @dataclass(frozen=True)
 class Result:
     milliseconds: dict[str, float]
@@ -124,11 +127,10 @@ def measure(shape: Shape) -> Result:
     rows = make_rows(shape, shape.rows, random)
     centroids, calls = make_peers(shape, random)
     sessions = {name: gatemill.load(centroids, device=name) for name in ("cpu", "emu")}
-    if shape.rows <= FEW_ROWS:
-        sessions["compiled"] = sessions["emu"].compile(make_rows(shape, FITTED_ROWS, random))
     for name, session in sessions.items():
         check_labels(session, rows, centroids)
         calls[name] = session.predict
+        calls[f"new {name}"] = functools.partial(predict_afresh, centroids, name)
     seconds = harness.time_side_by_side(
         {name: functools.partial(call, rows) for name, call in calls.items()}
     )
@@ -157,14 +159,13 @@ def main() -> None:
             table.add(f"geometric mean of these {len(OTHERS)}", [], mean, harness.Target(2.5))
 
     missed = table.missed
-    table = harness.Table("emu with its planning, median ms", ["emu", "bits", "redone"], "over cpu")
+    table = harness.Table("emu with no calibration, median ms", ["emu", "bits", "redone"], "over cpu")
     for shape, result in results.items():
         emu, cpu = result.milliseconds["emu"], result.milliseconds["cpu"]
         cells: list[float | str] = [emu, result.bits, f"{result.redone_share:.2%}"]
         table.add(str(shape), cells, emu / cpu, harness.Target(4, at_most=True))
-        # Making the program costs more than so few rows do, and a compiled model has none to make.
-        if compiled := result.milliseconds.get("compiled"):
-            table.add("the same, compiled first", [compiled], compiled / cpu)
+        emu, cpu = result.milliseconds["new emu"], result.milliseconds["new cpu"]
+        table.add("  loading and the first call", [emu], emu / cpu, harness.Target(4, at_most=True))
     sys.exit(missed + table.missed > 0)
 
 

@@ -138,7 +138,7 @@ static gm_status warn_of_flags(gm_session *session, const gm_program *program,
     if (share <= GM_ORDINARY_REDO_SHARE)
         return GM_OK;
     snprintf(outcome->warning, sizeof outcome->warning, "%.1f%% of the rows were %s: ", 100 * share,
-             session->job->redoes ? "redone on the host" : "flagged");
+             session->job->redo ? "redone on the host" : "flagged");
     if (outcome->lacks_cause) {
         gm_job_take_examples(session->job, session->examples);
         return GM_OK;
@@ -156,7 +156,7 @@ static gm_status run_plan(gm_session *session, gm_report *report) {
     const gm_program *program = session->program;
     GM_TRY(session->device->backend->run(session->plan, session->job, report));
     GM_TRY(gm_job_end(session->job, &report->flagged_rows));
-    report->redone_rows = session->job->redoes ? report->flagged_rows : 0;
+    report->redone_rows = session->job->redo ? report->flagged_rows : 0;
     report->bits = !program || gm_in_halves(&program->input) ? 32 : program->input.bits;
     report->deviation = program ? program->measured.deviation : 0;
     return GM_OK;

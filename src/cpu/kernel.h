@@ -29,6 +29,9 @@ static inline void gm_kernel_free(gm_kernel *kernel) {
 // input or a result that is not finite.
 gm_status gm_float_network_create(const gm_graph *graph, gm_isa isa, gm_kernel **kernel);
 
+// The same, but slower in batches: a row's every bit is what it would be alone.
+gm_status gm_float_network_create_apart(const gm_graph *graph, gm_isa isa, gm_kernel **kernel);
+
 // Runs like the above, and stores each layer's sums, before its function: sums[layer][row][output].
 size_t gm_float_network_trace(const gm_kernel *kernel, const gm_rows *rows,
                               const gm_outputs *outputs, float *const *sums, void *scratch);

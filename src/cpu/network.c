@@ -12,9 +12,14 @@
 #define BATCH_BYTES (2 << 20)
 #define BLOCK_MULTIPLICATIONS (1 << 21)
 
+static gm_float_network_creator *const FLOAT_BUILDS[] = {GM_ISA_ADDRESSES(gm_float_network_create)};
+
 gm_status gm_float_network_create(const gm_graph *graph, gm_isa isa, gm_kernel **kernel) {
-    static gm_float_network_creator *const builds[] = {GM_ISA_ADDRESSES(gm_float_network_create)};
-    return builds[isa](graph, kernel);
+    return FLOAT_BUILDS[isa](graph, false, kernel);
+}
+
+gm_status gm_float_network_create_apart(const gm_graph *graph, gm_isa isa, gm_kernel **kernel) {
+    return FLOAT_BUILDS[isa](graph, true, kernel);
 }
 
 gm_status gm_int_network_create(const gm_program *program, const gm_graph *graph, gm_isa isa,

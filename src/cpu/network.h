@@ -13,7 +13,8 @@
 #define GM_MOST_COLUMNS 79
 #define GM_ENDING_ROWS 4
 
-typedef gm_status gm_float_network_creator(const gm_graph *graph, gm_kernel **kernel);
+typedef gm_status gm_float_network_creator(const gm_graph *graph, bool keeps_rows_apart,
+                                           gm_kernel **kernel);
 typedef gm_status gm_int_network_creator(const gm_program *program, const gm_graph *graph,
                                          gm_isa isa, gm_kernel **kernel);
 GM_ISA_DECLARE(gm_float_network_creator, gm_float_network_create)

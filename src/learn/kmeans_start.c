@@ -80,6 +80,7 @@ typedef struct seeding {
     const gm_points *points;
     gm_frame frame; // brings the rows within float32; its scale is NULL where they already are
     size_t piece_rows, pieces, task_pieces;
+    bool goes_back;    // every other pass does, and so starts on rows that are still in the cache
     size_t room_bytes; // twice for each worker
     char *rooms;
 
@@ -119,7 +120,8 @@ static void try_piece(const seeding *state, size_t piece, unsigned worker) {
 
 static void try_pieces(void *context, size_t task, unsigned worker) {
     const seeding *state = context;
-    size_t first = task * state->task_pieces;
+    size_t last_task = (state->pieces - 1) / state->task_pieces;
+    size_t first = (state->goes_back ? last_task - task : task) * state->task_pieces;
     for (size_t piece = first; piece < GM_MIN(first + state->task_pieces, state->pieces); piece++)
         try_piece(state, piece, worker);
 }
@@ -139,6 +141,7 @@ static void set_candidates(seeding *state, size_t count) {
 // Returns the candidate with the least potential; the first is none, unless it is alone.
 static size_t run_trial(seeding *state, size_t count) {
     set_candidates(state, count);
+    state->goes_back = !state->goes_back;
     gm_pool_run(gm_divide_up(state->pieces, state->task_pieces), try_pieces, state);
     size_t best = 0;
     double least = INFINITY, total = 0;

@@ -6,7 +6,6 @@
 #include "base/random.h"
 #include "base/rows.h"
 #include "base/status.h"
-#include "model/evaluate.h"
 #include "quantise/reference.h"
 
 #include <stdio.h>
@@ -20,26 +19,7 @@ struct gm_job_worker {
     _Alignas(GM_CACHE_LINE) size_t flagged;
     size_t examples[EXAMPLES]; // a fair sample of its flagged rows
     uint64_t random;
-    void *scratch;
-    double *tensors;
 };
-
-static gm_status equip(gm_job *job, bool device_uses_integers) {
-    job->workers = gm_alloc(gm_pool_size(), sizeof *job->workers);
-    if (!job->workers)
-        return GM_OUT_OF_MEMORY();
-    if (!job->redoes)
-        return GM_OK;
-    if (device_uses_integers)
-        GM_TRY(gm_float_kernel_create(job->graph, gm_isa_best(), &job->float_kernel));
-    for (gm_job_worker *worker = job->workers; worker < job->workers + gm_pool_size(); worker++) {
-        worker->scratch = gm_alloc(job->float_kernel ? job->float_kernel->scratch_bytes : 0, 1);
-        worker->tensors = gm_alloc(gm_graph_tensor_values(job->graph), sizeof(double));
-        if (!worker->scratch || !worker->tensors)
-            return GM_OUT_OF_MEMORY();
-    }
-    return GM_OK;
-}
 
 gm_status gm_job_create(const gm_graph *graph, bool device_uses_integers, bool redoes,
                         gm_job **job) {
@@ -47,8 +27,10 @@ gm_status gm_job_create(const gm_graph *graph, bool device_uses_integers, bool r
     if (!*job)
         return GM_OUT_OF_MEMORY();
     (*job)->graph = graph;
-    (*job)->redoes = redoes;
-    gm_status status = equip(*job, device_uses_integers);
+    (*job)->workers = gm_alloc(gm_pool_size(), sizeof(gm_job_worker));
+    gm_status status = (*job)->workers ? GM_OK : GM_OUT_OF_MEMORY();
+    if (status == GM_OK && redoes)
+        status = gm_redo_create(graph, device_uses_integers, &(*job)->redo);
     if (status != GM_OK) {
         gm_job_free(*job);
         *job = NULL;
@@ -59,12 +41,8 @@ gm_status gm_job_create(const gm_graph *graph, bool device_uses_integers, bool r
 void gm_job_free(gm_job *job) {
     if (!job)
         return;
-    for (unsigned worker = 0; job->workers && worker < gm_pool_size(); worker++) {
-        free(job->workers[worker].scratch);
-        free(job->workers[worker].tensors);
-    }
     free(job->workers);
-    gm_kernel_free(job->float_kernel);
+    gm_redo_free(job->redo);
     free(job);
 }
 
@@ -74,25 +52,10 @@ void gm_job_begin(gm_job *job, const gm_rows *rows, const gm_outputs *outputs) {
     atomic_store_explicit(&job->first_bad_row, SIZE_MAX, memory_order_relaxed);
     for (unsigned worker = 0; worker < gm_pool_size(); worker++)
         job->workers[worker].flagged = job->workers[worker].random = 0;
+    if (job->redo)
+        gm_redo_begin(job->redo, &job->rows, &job->outputs);
     if (outputs->flags)
         memset(outputs->flags, 0, rows->count);
-}
-
-// A row at a time, so that its answer owes nothing to which others were flagged, or on what device.
-static void redo(const gm_job *job, const gm_job_worker *worker, size_t row) {
-    const gm_graph *graph = job->graph;
-    if (job->float_kernel) {
-        uint8_t flag = 0;
-        gm_rows one = gm_rows_slice(&job->rows, row, 1);
-        gm_outputs outputs = gm_outputs_from(graph, &job->outputs, row);
-        outputs.flags = &flag;
-        if (!job->float_kernel->run(job->float_kernel, &one, &outputs, worker->scratch))
-            return;
-    }
-    gm_row_read(&job->rows, row, worker->tensors);
-    int32_t label = gm_graph_evaluate(graph, worker->tensors);
-    size_t values_at = gm_graph_tensor_values(graph) - gm_graph_outputs(graph);
-    gm_outputs_store(graph, &job->outputs, row, label, worker->tensors + values_at);
 }
 
 static void note_flagged(gm_job_worker *worker, size_t row) {
@@ -120,8 +83,8 @@ void gm_job_settle(gm_job *job, unsigned worker, size_t first, size_t count, con
         note_flagged(&job->workers[worker], row);
         if (job->outputs.flags)
             job->outputs.flags[row] = 1;
-        if (job->redoes)
-            redo(job, &job->workers[worker], row);
+        if (job->redo)
+            gm_redo_add(job->redo, worker, row);
     }
 }
 
@@ -130,6 +93,8 @@ gm_status gm_job_end(const gm_job *job, uint64_t *flagged_rows) {
         GM_TRY(gm_row_require_finite(&job->rows, job->first_bad_row));
         return GM_FAIL(GM_ERROR_STOPPED, "the call was abandoned");
     }
+    if (job->redo)
+        gm_redo_finish(job->redo);
     *flagged_rows = 0;
     for (unsigned worker = 0; worker < gm_pool_size(); worker++)
         *flagged_rows += job->workers[worker].flagged;

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "cpu/kernel.h"
+#include "runtime/redo.h"
 
 #include <stdatomic.h>
 
@@ -15,8 +16,7 @@ typedef struct gm_job {
     gm_outputs outputs;
     double timeout;
 
-    bool redoes;
-    gm_kernel *float_kernel; // tried before float64, unless it is what the device itself runs
+    gm_redo *redo; // NULL where flagged rows keep the device's answers
     gm_job_worker *workers;
     atomic_size_t first_bad_row;
 } gm_job;
@@ -36,7 +36,8 @@ static inline bool gm_job_fails_before(const gm_job *job, size_t row) {
     return atomic_load_explicit(&job->first_bad_row, memory_order_relaxed) < row;
 }
 
-// Fails where a row was not finite, naming the first, or where the call was abandoned.
+// Redoes the rows that still wait. Fails where a row was not finite, naming the first, or where the
+// call was abandoned.
 gm_status gm_job_end(const gm_job *job, uint64_t *flagged_rows);
 
 // A copy of a sample of a job's flagged rows. Release it with free.

@@ -375,6 +375,44 @@ static void the_trace_holds_sums_before_their_function(void **state) {
     gm_graph_release(&graph);
 }
 
+static void assert_rows_kept_apart(const gm_graph *graph, gm_isa isa, const gm_rows *rows) {
+    gm_kernel *kernel = NULL;
+    assert_ok(gm_float_network_create_apart(graph, isa, &kernel));
+    void *scratch = must_alloc(kernel->scratch_bytes, 1);
+    gm_outputs together = make_outputs(graph, rows->count, false, true);
+    gm_outputs alone = make_outputs(graph, rows->count, false, true);
+    kernel->run(kernel, rows, &together, scratch);
+    for (size_t row = 0; row < rows->count; row++) {
+        gm_rows one = gm_rows_slice(rows, row, 1);
+        gm_outputs from = gm_outputs_from(graph, &alone, row);
+        kernel->run(kernel, &one, &from, scratch);
+    }
+    assert_memory_equal(together.values, alone.values,
+                        rows->count * gm_graph_outputs(graph) * gm_type_size(graph->value_type));
+    free_outputs(&together);
+    free_outputs(&alone);
+    free(scratch);
+    gm_kernel_free(kernel);
+}
+
+static void rows_kept_apart_have_the_bits_that_they_would_alone(void **state) {
+    (void)state;
+    for (int trial = 0; trial < 40; trial++) {
+        gm_graph graph;
+        if (trial)
+            make_random_graph(trial % 4 ? 100 : 300, &graph);
+        else
+            make_dense_graph((const uint32_t[]){700, 600, 3}, 2, relu, &graph);
+        gm_rows rows = make_rows(trial % 2 ? GM_FLOAT64 : GM_FLOAT32, (size_t)random_between(2, 16),
+                                 graph.inputs, 0, random_uniform(0, 1));
+        for (gm_isa isa = 0; isa < GM_ISA_COUNT; isa++)
+            if (gm_isa_is_supported(isa))
+                assert_rows_kept_apart(&graph, isa, &rows);
+        free((void *)rows.data);
+        gm_graph_release(&graph);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(random_graphs_agree_for_every_type_and_stride),
@@ -390,6 +428,7 @@ int main(void) {
         cmocka_unit_test(large_offsets_lose_nothing),
         cmocka_unit_test(deep_networks_reuse_their_buffers),
         cmocka_unit_test(the_widest_layers_run),
+        cmocka_unit_test(rows_kept_apart_have_the_bits_that_they_would_alone),
         cmocka_unit_test(the_trace_holds_sums_before_their_function),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

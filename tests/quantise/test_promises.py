@@ -373,6 +373,21 @@ def test_a_compiled_answer_owes_nothing_to_other_rows_or_threads(
     np.testing.assert_array_equal(run(files[0], case.rows[5:8], "-d", "emu").outputs, whole[5:8])
 
 
+def test_a_large_networks_redone_rows_owe_nothing_to_each_other(rng, case_of, run):
+    b = Builder(rng, ("N", 600))
+    case = case_of(b, b.dense(b.dense("x", 600, 600, "Relu"), 600, 3))
+    rows, wild = case.rows[:300].copy(), np.arange(0, 300, 7)
+    rows[wild] *= 20
+    options = ("--calibrate", case.calibration, "-d", "emu")
+    whole = run(case.model, rows, *options)
+    assert whole.report["redone_rows"] == len(wild)
+    floats = run(case.model, rows[wild], "-d", "cpu").outputs
+    np.testing.assert_allclose(whole.outputs[wild], floats, atol=1e-5 * np.abs(floats).max())
+    for count, threads in [(1, "1"), (3, "2"), (19, "3")]:
+        part = run(case.model, rows[wild[:count]], *options, env={"GATEMILL_THREADS": threads})
+        np.testing.assert_array_equal(part.outputs, whole.outputs[wild[:count]])
+
+
 def test_a_format_with_no_room_for_other_rows_is_refused(rng, case_of, gatemill, save, tmp_path):
     b = Builder(rng)
     case = case_of(b, b.dense(b.dense("x", 6, 16, "Relu"), 16, 3))

@@ -38,7 +38,7 @@ typedef struct float_network {
     gm_float_input input;
     float_layer *layers;
     gm_tensor_place *places;
-    bool ranks_by_sums, maps_outputs;
+    bool ranks_by_sums, maps_outputs, keeps_rows_apart;
     bool by_columns; // for whole batches
     size_t batch_rows, column_steps;
     size_t tensors, chunk, lists, ending; // offsets in the scratch
@@ -80,6 +80,7 @@ static gm_lookahead look_past(const gm_rows *rows, size_t end, size_t chunk_word
 static void add_band(const call *run, const gm_rows *rows, uint32_t source, const float_layer *own,
                      gm_product product) {
     product.lists = run->lists;
+    product.keeps_rows_apart = run->network->keeps_rows_apart;
     size_t inputs = gm_tensor_width(run->network->graph, source), chunk = own->matrix.chunk_words;
     if (own->dots.weights) {
         bool whole = source || gm_float_input_is_in_place(&run->network->input, rows);
@@ -419,7 +420,7 @@ static bool is_mostly_wide(const float_network *network) {
 }
 
 static gm_status prepare_network(const gm_graph *graph, float_network *network) {
-    network->by_columns = gm_columns_pay(graph, GM_WORD_FLOAT, 1);
+    network->by_columns = !network->keeps_rows_apart && gm_columns_pay(graph, GM_WORD_FLOAT, 1);
     network->layers = gm_alloc(graph->layer_count, sizeof *network->layers);
     if (!network->layers)
         return GM_OUT_OF_MEMORY();
@@ -451,12 +452,14 @@ static gm_status prepare_network(const gm_graph *graph, float_network *network) 
     return GM_OK;
 }
 
-gm_status GM_ISA_SYMBOL(gm_float_network_create)(const gm_graph *graph, gm_kernel **kernel) {
+gm_status GM_ISA_SYMBOL(gm_float_network_create)(const gm_graph *graph, bool keeps_rows_apart,
+                                                 gm_kernel **kernel) {
     float_network *network = gm_alloc(1, sizeof *network);
     if (!network)
         return GM_OUT_OF_MEMORY();
     network->base = (gm_traced_kernel){{.run = run_network, .free = free_network}, trace_network};
     network->graph = graph;
+    network->keeps_rows_apart = keeps_rows_apart;
     gm_status status = prepare_network(graph, network);
     if (status == GM_OK)
         *kernel = &network->base.kernel;

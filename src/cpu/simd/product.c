@@ -105,7 +105,8 @@ static const vint *piece_at(const gm_matrix *matrix, size_t first_word, size_t v
 void gm_multiply(const gm_matrix *matrix, const gm_product *product) {
     size_t words = gm_chunk_words(matrix, product->first_word), rows = product->rows;
     // No tile has a single row.
-    size_t tiled = lists_pay(matrix, product, words) ? 0 : rows - (rows == 1);
+    size_t tiled =
+        product->keeps_rows_apart || lists_pay(matrix, product, words) ? 0 : rows - (rows == 1);
     list_words(product, words, tiled, 1);
 
     size_t first = 0, end = matrix->vectors;

@@ -75,8 +75,9 @@ typedef struct gm_product {
     gm_words start;   // a bias with a stride of 0, or the sums themselves
     int32_t *sums;    // whole vectors are written
     size_t sum_stride;
-    bool rectify;   // floats: apply vf_rectify to the sums
-    uint8_t *lists; // room for LIST_BYTES a row
+    bool rectify;          // floats: apply vf_rectify to the sums
+    bool keeps_rows_apart; // each is added up in the order that it would be alone
+    uint8_t *lists;        // room for LIST_BYTES a row
     gm_lookahead ahead;
 } gm_product;
 
