@@ -26,5 +26,6 @@ END {
     print ".SH ENVIRONMENT"
     print ".TP\n.B GATEMILL_DEVICE\nThe device, where \\fB\\-d\\fR does not name one."
     print ".TP\n.B GATEMILL_THREADS\nHow many threads compute. The default is one for each processor."
+    print ".TP\n.B GATEMILL_ISA\nThe fastest instruction set to use, such as avx2."
     print ".SH EXIT STATUS\n0 when done, 1 for bad input or a device's fault, and 2 for wrong usage."
 }

@@ -24,11 +24,16 @@ gm_status gm_decoder_create(const gm_program *program, const gm_graph *graph, gm
         .maps_outputs = !gm_feature_map_is_identity(&graph->output, layer->width),
         .always_checks_gap = gm_checks_tie_gap(graph, &(gm_outputs){0}),
         .fits_floats = true,
+        .is_uniform = true,
     };
     for (uint32_t output = 0; !graph->is_kmeans && output < layer->width; output++) {
         double step = fabs(layer->step[output]);
         made->fits_floats &=
             fabs(layer->offset[output]) < 1e30 && step < 1e25 && (step > 1e-35 || step == 0);
+        // No two scores may round to one sum.
+        made->is_uniform &= layer->offset[output] == layer->offset[0] &&
+                            layer->step[output] == layer->step[0] &&
+                            layer->step[0] > 0x1p-40 * fabs(layer->offset[0]);
     }
     *decoder = made;
     return GM_OK;

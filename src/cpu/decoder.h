@@ -16,5 +16,6 @@ struct gm_decoder {
     gm_batch_decoder *decode_batch;
     bool ranks_by_sums, maps_outputs;
     bool always_checks_gap; // even where no labels are wanted
+    bool is_uniform;        // all outputs share an offset and a step, so scores rank as sums do
     bool fits_floats;       // whatever the scores
 };

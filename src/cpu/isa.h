@@ -8,7 +8,7 @@
 #if defined(__x86_64__)
 #define GM_ISAS(X, ...)                                                                            \
     X(portable, __VA_ARGS__)                                                                       \
-    X(avx2, __VA_ARGS__) X(avx512, __VA_ARGS__) X(avx512vnni, __VA_ARGS__)
+    X(avx2, __VA_ARGS__) X(avx2vnni, __VA_ARGS__) X(avx512, __VA_ARGS__) X(avx512vnni, __VA_ARGS__)
 #elif defined(__aarch64__) || defined(__arm__)
 #define GM_ISAS(X, ...) X(portable, __VA_ARGS__) X(neon, __VA_ARGS__)
 #else

@@ -45,7 +45,7 @@ static void check_decoders(const gm_program *program, const gm_graph *graph, boo
     gm_rows rows = make_rows_for(program, ROWS);
     uint8_t flags[ROWS];
     int32_t *scores = find_scores(program, graph, &rows, flags);
-    for (gm_isa isa = 0; isa < GM_ISA_COUNT && gm_isa_is_supported(isa); isa++) {
+    for (gm_isa isa = 0; isa < GM_ISA_COUNT; isa = next_isa(isa)) {
         gm_decoder *decoder = NULL;
         assert_ok(gm_decoder_create(program, graph, isa, &decoder));
         gm_outputs whole = make_outputs(graph, ROWS, labels, true);
@@ -110,7 +110,7 @@ static void equal_sums_go_to_the_lowest_index_and_are_flagged(void **state) {
     const int32_t scores[3][3] = {{-900, 7, 7}, {0, -900, 2}, {5, 4, -900}};
     const double expected[] = {0,           0.5,         0.5, 0.268941421, 0, 0.731058579,
                                0.622459331, 0.377540669, 0};
-    for (gm_isa isa = 0; isa < GM_ISA_COUNT && gm_isa_is_supported(isa); isa++) {
+    for (gm_isa isa = 0; isa < GM_ISA_COUNT; isa = next_isa(isa)) {
         gm_decoder *decoder = NULL;
         assert_ok(gm_decoder_create(program, &graph, isa, &decoder));
         void *scratch = must_alloc(gm_decoder_scratch_bytes(decoder), 1);

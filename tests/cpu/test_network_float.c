@@ -90,7 +90,7 @@ static void assert_agrees(const gm_graph *graph, const gm_rows *rows, bool label
         double largest = 1;
         for (size_t at = 0; at < count; at++)
             largest = fmax(largest, fabs(tensors[at]));
-        for (gm_isa isa = 0; isa < GM_ISA_COUNT && outputs[isa].flags; isa++) {
+        for (gm_isa isa = 0; isa < GM_ISA_COUNT; isa = next_isa(isa)) {
             assert_int_equal(outputs[isa].flags[row], !finite);
             if (finite)
                 assert_row_agrees(graph, &outputs[isa], row, label,
@@ -232,7 +232,7 @@ static void functions_keep_their_relative_accuracy(void **state) {
         inputs[row] = (float)((row % 2 ? -1 : 1) * exp(random_uniform(-9, row % 8 < 6 ? 5 : 80)));
     gm_rows rows = {inputs, GM_FLOAT32, COUNT, 1, sizeof(float)};
     for (gm_function_kind kind = 0; kind < GM_FUNCTION_KINDS; kind++)
-        for (gm_isa isa = 0; isa < GM_ISA_COUNT && gm_isa_is_supported(isa); isa++) {
+        for (gm_isa isa = 0; isa < GM_ISA_COUNT; isa = next_isa(isa)) {
             gm_graph graph;
             make_unit_graph((gm_function){kind, 1.5, 0.25}, &graph);
             gm_outputs outputs = run_kernel(&graph, isa, &rows, false, true);
@@ -252,7 +252,7 @@ static void results_past_float32_are_flagged(void **state) {
     (void)state;
     const double inputs[] = {1, 1e20, -1e39, 1e-3};
     gm_rows rows = {inputs, GM_FLOAT64, 4, 1, sizeof(double)};
-    for (gm_isa isa = 0; isa < GM_ISA_COUNT && gm_isa_is_supported(isa); isa++) {
+    for (gm_isa isa = 0; isa < GM_ISA_COUNT; isa = next_isa(isa)) {
         gm_graph graph;
         make_unit_graph(relu, &graph);
         graph.output.scale[0] = 1e20;
@@ -267,7 +267,7 @@ static void results_past_float32_are_flagged(void **state) {
 
 static void large_logits_keep_their_class_and_probabilities(void **state) {
     (void)state;
-    for (gm_isa isa = 0; isa < GM_ISA_COUNT && gm_isa_is_supported(isa); isa++) {
+    for (gm_isa isa = 0; isa < GM_ISA_COUNT; isa = next_isa(isa)) {
         gm_graph graph;
         make_dense_graph((uint32_t[]){1, 3}, 1, identity, &graph);
         memcpy(graph.layers[0].terms[0].weights, (double[]){1, 1, -1}, 3 * sizeof(double));
@@ -349,7 +349,7 @@ static void the_trace_holds_sums_before_their_function(void **state) {
     gm_graph graph;
     make_dense_graph((uint32_t[]){INPUTS, HIDDEN, 1}, 2, relu, &graph);
     gm_rows rows = make_rows(GM_FLOAT64, ROWS, INPUTS, 0, 0);
-    for (gm_isa isa = 0; isa < GM_ISA_COUNT && gm_isa_is_supported(isa); isa++) {
+    for (gm_isa isa = 0; isa < GM_ISA_COUNT; isa = next_isa(isa)) {
         gm_kernel *kernel = NULL;
         assert_ok(gm_float_network_create(&graph, isa, &kernel));
         assert_true(kernel->block_rows >= ROWS);

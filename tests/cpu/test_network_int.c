@@ -16,7 +16,7 @@ static const uint32_t formats[][2] = {{8, 8}, {8, 16}, {16, 16}}; // bits of inp
 
 static void assert_kernels_match(const gm_program *program, const gm_graph *graph,
                                  const gm_rows *rows, bool labels, bool values) {
-    for (gm_isa isa = 0; isa < GM_ISA_COUNT && gm_isa_is_supported(isa); isa++) {
+    for (gm_isa isa = 0; isa < GM_ISA_COUNT; isa = next_isa(isa)) {
         gm_kernel *kernel = NULL;
         assert_ok(gm_int_network_create(program, graph, isa, &kernel));
         assert_true(kernel->scratch_bytes < 32 << 20);
@@ -109,11 +109,16 @@ static void every_panel_width_matches_on_sparse_rows(void **state) {
 
 static void many_outputs_match_under_every_head(void **state) {
     (void)state;
-    for (uint32_t trial = 0; trial < 27; trial++) {
+    for (uint32_t trial = 0; trial < 54; trial++) {
         gm_graph graph;
-        make_dense_graph((uint32_t[]){5, 76 + trial}, 1, relu, &graph);
+        make_dense_graph((uint32_t[]){5, 76 + trial % 27}, 1, relu, &graph);
         graph.head = (gm_head)(trial / 3 % 3);
         gm_program *program = make_program(&graph, trial);
+        // As the quantiser makes them, where it can.
+        for (uint32_t output = 1; trial >= 27 && output < program->layers->width; output++) {
+            program->layers->offset[output] = program->layers->offset[0];
+            program->layers->step[output] = program->layers->step[0];
+        }
         check_and_free(program, &graph, make_rows_for(program, 10));
         gm_graph_release(&graph);
     }

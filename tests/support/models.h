@@ -2,7 +2,15 @@
 // Seeded random graphs, programs and rows, and the comparison with the plain C program.
 #pragma once
 
+#include "cpu/isa.h"
 #include "quantise/program.h"
+
+// The next that this processor has, or GM_ISA_COUNT.
+static inline gm_isa next_isa(gm_isa isa) {
+    while (++isa < GM_ISA_COUNT && !gm_isa_is_supported(isa))
+        continue;
+    return isa;
+}
 
 // A chain of dense layers: widths[0] inputs, then `layers` more widths. The last has no function.
 void make_dense_graph(const uint32_t *widths, uint32_t layers, gm_function hidden, gm_graph *graph);

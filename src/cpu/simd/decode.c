@@ -169,6 +169,78 @@ INLINE void store_sums(const wide_rows *rows, size_t row, vdouble centre, float 
     }
 }
 
+INLINE void decode_in_doubles(const gm_decoder *decoder, const wide_rows *rows, size_t count,
+                              bool ranks, bool centres, gm_outputs outputs, vfloat *scratch,
+                              size_t vectors) {
+    vdouble best[GM_ENDING_ROWS] = {{0}}, runner_up[GM_ENDING_ROWS] = {{0}};
+    if (ranks || centres)
+        find_best_two(rows, best, runner_up);
+    UNROLL
+    for (size_t row = 0; row < GM_ENDING_ROWS; row++) {
+        if (row >= count)
+            break;
+        if (ranks && best[row][0] - runner_up[row][0] < decoder->program->tie_gap)
+            outputs.flags[row] = 1;
+        if (outputs.labels)
+            outputs.labels[row] = find_label(rows, row, best[row]);
+        if (outputs.values)
+            store_sums(rows, row, centres ? best[row] : vd_splat(0),
+                       (float *)(scratch + row * vectors));
+    }
+}
+
+// ---- The same in integers, twice as many at a time, where the decoder is uniform ----------------
+
+INLINE void challenge_scores(vint scores, vint *best, vint *runner_up) {
+    *runner_up = vi_max(*runner_up, vi_min(scores, *best));
+    *best = vi_max(*best, scores);
+}
+
+INLINE void find_best_two_scores(const wide_rows *rows, vint *best, vint *runner_up) {
+    const size_t ways = GM_ENDING_ROWS, last = rows->width - LANES;
+    const vint lowest = vi_splat(INT32_MIN);
+    size_t at = 0;
+    EACH_WAY(best[way] = runner_up[way] = lowest);
+    for (; at <= last; at += LANES)
+        EACH_WAY(challenge_scores(vi_load(rows->scores[way] + at), &best[way], &runner_up[way]));
+    vint is_new = vi_lane_numbers() >= (int32_t)(at - last);
+    EACH_WAY(challenge_scores(vi_select(is_new, vi_load(rows->scores[way] + last), lowest),
+                              &best[way], &runner_up[way]));
+    UNROLL
+    for (int32_t distance = LANES / 2; distance; distance /= 2) {
+        EACH_WAY(runner_up[way] =
+                     vi_max(runner_up[way], (vint)vf_swap_lanes((vfloat)runner_up[way], distance)));
+        EACH_WAY(challenge_scores((vint)vf_swap_lanes((vfloat)best[way], distance), &best[way],
+                                  &runner_up[way]));
+    }
+}
+
+// Under a head, which takes the sums less their largest.
+INLINE void decode_uniformly(const gm_decoder *decoder, const wide_rows *rows, size_t count,
+                             bool ranks, gm_outputs outputs, vfloat *scratch, size_t vectors) {
+    const double offset = rows->offset[0], step = rows->step[0];
+    const vfloat steps = vf_splat((float)step);
+    vint best[GM_ENDING_ROWS], runner_up[GM_ENDING_ROWS];
+    find_best_two_scores(rows, best, runner_up);
+    UNROLL
+    for (size_t row = 0; row < GM_ENDING_ROWS; row++) {
+        if (row >= count)
+            break;
+        double largest = offset + step * best[row][0];
+        if (ranks && largest - (offset + step * runner_up[row][0]) < decoder->program->tie_gap)
+            outputs.flags[row] = 1;
+        if (outputs.labels)
+            outputs.labels[row] = find_label(rows, row, vd_splat(largest));
+        for (size_t next = 0; outputs.values && next < rows->width; next += LANES) {
+            size_t at = GM_MIN(next, rows->width - LANES);
+            vint below = (vint)((vuint)vi_load(rows->scores[row] + at) - (vuint)best[row]);
+            vf_store((float *)(scratch + row * vectors) + at, vf_mul(vf_from_int(below), steps));
+        }
+    }
+}
+
+// ---- Any scores ---------------------------------------------------------------------------------
+
 // At most GM_ENDING_ROWS.
 static void decode_rows(const gm_decoder *decoder, const int32_t *scores, size_t stride,
                         size_t count, bool centres, gm_outputs outputs, vfloat *scratch) {
@@ -177,21 +249,10 @@ static void decode_rows(const gm_decoder *decoder, const int32_t *scores, size_t
     wide_rows rows = {.offset = layer->offset, .step = layer->step, .width = layer->width};
     EACH_WAY(rows.scores[way] = scores + GM_MIN(way, count - 1) * stride);
     bool ranks = outputs.labels || decoder->always_checks_gap;
-    vdouble best[GM_ENDING_ROWS] = {{0}}, runner_up[GM_ENDING_ROWS] = {{0}};
-    if (ranks || centres)
-        find_best_two(&rows, best, runner_up);
-    UNROLL
-    for (size_t row = 0; row < ways; row++) {
-        if (row >= count)
-            break;
-        if (ranks && best[row][0] - runner_up[row][0] < decoder->program->tie_gap)
-            outputs.flags[row] = 1;
-        if (outputs.labels)
-            outputs.labels[row] = find_label(&rows, row, best[row]);
-        if (outputs.values)
-            store_sums(&rows, row, centres ? best[row] : vd_splat(0),
-                       (float *)(scratch + row * vectors));
-    }
+    if (centres && decoder->is_uniform)
+        decode_uniformly(decoder, &rows, count, ranks, outputs, scratch, vectors);
+    else
+        decode_in_doubles(decoder, &rows, count, ranks, centres, outputs, scratch, vectors);
     if (outputs.values)
         gm_finish_rows(decoder->graph, decoder->maps_outputs, scratch, vectors, count,
                        outputs.values, NULL);

@@ -148,7 +148,7 @@ INLINE int32_t weight_plane(int32_t weight, size_t planes, size_t plane) {
 }
 
 static const vint *column_operand(const gm_packed_layer *packed, const vint *pairs, vint *operand) {
-#if defined(GM_BUILD_AVX512VNNI)
+#if defined(VECTOR_VNNI)
     if (packed->column_matrix.word == GM_WORD_QUAD) {
         // The last quad may end in the padding, whose weights are 0.
         const vint *end = operand + packed->column_matrix.words * COLUMN_STRIPS;

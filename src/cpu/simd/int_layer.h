@@ -11,7 +11,7 @@
 #define gm_packed_layer_sum GM_ISA_SYMBOL(gm_packed_layer_sum)
 
 INLINE gm_word gm_program_word(const gm_program *program) {
-#if defined(GM_BUILD_AVX512VNNI)
+#if defined(VECTOR_VNNI)
     if (program->bits == 8)
         return GM_WORD_QUAD;
 #endif

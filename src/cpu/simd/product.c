@@ -5,7 +5,7 @@
 static const gm_product_loops *const loops_for[] = {
     [GM_WORD_FLOAT] = &gm_float_loops,
     [GM_WORD_PAIR] = &gm_pair_loops,
-#if defined(GM_BUILD_AVX512VNNI)
+#if defined(VECTOR_VNNI)
     [GM_WORD_QUAD] = &gm_quad_loops,
 #endif
 };

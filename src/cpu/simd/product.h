@@ -19,7 +19,7 @@
 typedef enum gm_word {
     GM_WORD_FLOAT,
     GM_WORD_PAIR, // two int16; the sums wrap at 32 bits
-    GM_WORD_QUAD, // four uint8 against four int8 weights, only in the VNNI build
+    GM_WORD_QUAD, // four uint8 against four int8 weights, only in the VNNI builds
 } gm_word;
 
 // ---- By rows ------------------------------------------------------------------------------------

@@ -17,9 +17,9 @@ INLINE vint accumulate(vint sums, vint word, vint vector) {
     int16x4_t pair = vget_low_s16((int16x8_t)word);
     int32x4_t first = vmlal_lane_s16((int32x4_t)sums, vget_low_s16((int16x8_t)vector), pair, 0);
     return (vint)vmlal_lane_s16(first, vget_high_s16((int16x8_t)vector), pair, 1);
-#elif defined(GM_BUILD_AVX512VNNI)
+#elif defined(VECTOR_VNNI)
     // As an intrinsic, this makes GCC copy every sum to another register and back.
-    __asm__("vpdpwssd %2, %1, %0" : "+v"(sums) : "v"(word), "vm"(vector));
+    __asm__(VECTOR_VNNI "vpdpwssd %2, %1, %0" : "+v"(sums) : "v"(word), "vm"(vector));
     return sums;
 #elif defined(X86)
     // As an intrinsic, the addition makes GCC work out all the products first, and spill them.

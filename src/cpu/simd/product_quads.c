@@ -2,11 +2,11 @@
 // The product's loops for words of four bytes, unsigned in the rows and signed in the weights.
 #include "cpu/simd/product_integers.h"
 
-#if defined(GM_BUILD_AVX512VNNI)
+#if defined(VECTOR_VNNI)
 #define load_vector vi_load
 
 INLINE vint accumulate(vint sums, vint word, vint vector) {
-    __asm__("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(word), "vm"(vector));
+    __asm__(VECTOR_VNNI "vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(word), "vm"(vector));
     return sums;
 }
 

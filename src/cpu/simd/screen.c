@@ -109,24 +109,27 @@ INLINE vfloat window_for(const gm_screen *screen, vfloat size, vfloat best) {
     return vf_fma(size, per_size, window);
 }
 
-// Stores a vector's labels, and returns those of its `open` lanes that hold a row and are more than
-// an exact tie.
-INLINE unsigned give_labels(work *job, const gm_screen *screen, size_t vector, vint labels,
-                            unsigned open, vfloat window) {
-    size_t rows = job->batch->rows.count - vector * LANES;
-    int32_t *to = job->batch->labels + vector * LANES;
+// Stores a vector's labels, and returns those of its `open` lanes that hold a row.
+INLINE unsigned give_labels(const gm_batch *batch, size_t vector, vint labels, unsigned open) {
+    size_t rows = batch->rows.count - vector * LANES;
+    int32_t *to = batch->labels + vector * LANES;
     if (__builtin_expect(rows >= LANES, 1)) {
         vi_store(to, labels);
-    } else {
-        vi_store_first(to, labels, rows);
-        open &= (1U << rows) - 1;
-    }
-    if (!job->on_grid)
         return open;
-    unsigned tied = open & vi_sign_bits(vf_less(window, vf_splat(screen->tie_window)));
-    if (__builtin_expect(job->on_grid < 0, 0) && tied)
+    }
+    vi_store_first(to, labels, rows);
+    return open & ((1U << rows) - 1);
+}
+
+// The lanes in which, on the grid, anything within the window is an exact tie.
+INLINE unsigned only_ties(const gm_screen *screen, vfloat window) {
+    return vi_sign_bits(vf_less(window, vf_splat(screen->tie_window)));
+}
+
+static bool is_on_grid(work *job) {
+    if (job->on_grid < 0)
         job->on_grid = job->judge->on_grid(job->judge);
-    return job->on_grid ? open & ~tied : open;
+    return job->on_grid;
 }
 
 static size_t list_candidates(const gm_screen *screen, const float *estimates, float cut,
@@ -282,7 +285,10 @@ static __attribute__((noinline)) void look(work *job, size_t vector, size_t part
         vint first = first_in[part], in = slots_in[part];
         vfloat cuts = cut[part];
         unsigned open = screen->groups_per_slot ? ALL_LANES : vi_sign_bits(in != 1);
-        open = give_labels(job, screen, vector + part, first, open, window[part]);
+        open = give_labels(job->batch, vector + part, first, open);
+        unsigned tied = job->on_grid ? open & only_ties(screen, window[part]) : 0;
+        if ((job->on_grid > 0 || tied) && is_on_grid(job))
+            open &= ~tied;
         for (; open; open &= open - 1) {
             size_t lane = (size_t)__builtin_ctz(open), row = (vector + part) * LANES + lane;
             size_t count = list_candidates(screen, (const float *)(job->slots + part) + lane,
@@ -347,7 +353,8 @@ static void glance(work *job, size_t vectors) {
     const vfloat key_error = vf_splat((float)(screen->key_unit + 2) * 0x1p-22F);
     ranking keys;
     rank(job, vectors, &keys);
-    uint32_t in_doubt = 0; // a bit a vector
+    // A bit a vector. Ties come at random, so no branch in the loop depends on them.
+    uint32_t in_doubt = 0, more_than_tied = 0;
     for (size_t vector = 0; vector < vectors; vector++) {
         vfloat least = (vfloat)(keys.least[vector] & kept_bits);
         vfloat second = (vfloat)(keys.second[vector] & kept_bits);
@@ -355,9 +362,12 @@ static void glance(work *job, size_t vectors) {
         vfloat window = window_for(screen, job->tiles.size[vector], best);
         window = vf_fma(vf_abs(least), key_error, window);
         unsigned open = vi_sign_bits(vf_less(window, vf_sub(second, least))) ^ ALL_LANES;
-        open = give_labels(job, screen, vector, keys.least[vector] & ~kept_bits, open, window);
+        open = give_labels(job->batch, vector, keys.least[vector] & ~kept_bits, open);
         in_doubt |= (uint32_t)(open != 0) << vector;
+        more_than_tied |= (uint32_t)((open & ~only_ties(screen, window)) != 0) << vector;
     }
+    if (in_doubt != more_than_tied && is_on_grid(job))
+        in_doubt = more_than_tied;
     job->tiles.ahead.step = 0;
     for (; in_doubt; in_doubt &= in_doubt - 1)
         look(job, (size_t)__builtin_ctz(in_doubt), 1);

@@ -12,12 +12,19 @@
 #define VECTOR_AVX512
 #define VECTOR_BYTES 64
 #define X86(name) _mm512_##name
-#elif defined(GM_BUILD_AVX2)
+#elif defined(GM_BUILD_AVX2) || defined(GM_BUILD_AVX2VNNI)
 #define VECTOR_AVX2
 #define VECTOR_BYTES 32
 #define X86(name) _mm256_##name
 #else
 #define VECTOR_BYTES 16
+#endif
+
+// The start of a VNNI instruction, in this build's encoding.
+#if defined(GM_BUILD_AVX512VNNI)
+#define VECTOR_VNNI ""
+#elif defined(GM_BUILD_AVX2VNNI)
+#define VECTOR_VNNI "%{vex%} "
 #endif
 
 #if defined(X86)
@@ -249,6 +256,8 @@ INLINE vint vi_max(vint a, vint b) {
 INLINE vint vi_dot_pairs(vint sums, vint a, vint b) {
 #if defined(GM_BUILD_AVX512VNNI)
     return (vint)_mm512_dpwssd_epi32((vraw)sums, (vraw)a, (vraw)b);
+#elif defined(GM_BUILD_AVX2VNNI)
+    return (vint)_mm256_dpwssd_avx_epi32((vraw)sums, (vraw)a, (vraw)b);
 #elif defined(X86)
     return (vint)((vuint)sums + (vuint)X86(madd_epi16)((vraw)a, (vraw)b));
 #elif defined(GM_BUILD_NEON)
