@@ -5,6 +5,7 @@ from __future__ import annotations
 
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import harness  # noqa: F401  # isort: skip
@@ -21,7 +22,7 @@ SDRAM_BYTES_A_CYCLE = 1.4e9 / 100e6
 def assignment() -> int:
     table = Table(
         "K-means on sim:alveo-u55c (simulated; the published board did 2 rows a cycle)",
-        ["bits", "cycles", "redone %", "bank limit"],
+        ["bits", "cycles", "redone %", "bank limit", "simulator kHz"],
         "rows a cycle",
     )
     random = np.random.default_rng(0)
@@ -34,10 +35,12 @@ def assignment() -> int:
         centroids, _ = kmeans.make_peers(shape, random)
         rows = kmeans.make_rows(shape, shape.rows, random)
         session = gatemill.load(centroids, device="sim:alveo-u55c")
+        began = time.perf_counter()
         kmeans.check_labels(session, rows, centroids)
-        report = session.report
+        wall, report = time.perf_counter() - began, session.report
         limit = BANK_BYTES_A_CYCLE / (shape.columns * report.bits / 8 + 1)
         cells = [report.bits, f"{report.cycles:,}", 100 * report.redone_rows / shape.rows, limit]
+        cells.append(report.cycles / wall / 1e3)
         table.add(str(shape), cells, shape.rows / report.cycles, Target(target))
     return table.missed
 

@@ -23,7 +23,7 @@ function(add_simulator name)
   set(options -I${PROJECT_SOURCE_DIR}/rtl/engine ${arg_PARAMETERS})
   add_library(${target} MODULE ${arg_GLUE})
   verilate(${target} SOURCES ${arg_RTL} TOP_MODULE ${arg_TOP} PREFIX ${arg_PREFIX}
-    OPT_FAST -O1 OPT_SLOW -O0 OPT_GLOBAL -O1
+    OPT_FAST -O2 OPT_SLOW -O0 OPT_GLOBAL -O1
     VERILATOR_ARGS -O3 --x-assign fast --x-initial unique ${options})
   get_target_property(generated ${target} INCLUDE_DIRECTORIES)
   target_include_directories(${target} SYSTEM PRIVATE ${generated})

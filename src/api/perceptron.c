@@ -5,6 +5,7 @@
 #include "api/model.h"
 #include "base/memory.h"
 #include "base/status.h"
+#include "base/text.h"
 
 #include <string.h>
 
@@ -42,6 +43,11 @@ gm_status gm_perceptron_create(size_t inputs, const gm_classes *classes,
                        "the labels have %zu class%s, and a perceptron learns 2 to %d; check that "
                        "they are the right column",
                        classes->count, classes->count == 1 ? "" : "es", GM_MAX_PERCEPTRON_CLASSES);
+    for (size_t index = 0; classes->names && index < classes->count; index++)
+        if (classes->names[index] && !gm_is_utf8(classes->names[index]))
+            return GM_FAIL(GM_ERROR_INPUT,
+                           "the name of class %zu cannot go into ONNX; save the labels as UTF-8",
+                           index + 1);
     size_t outputs = classes->count == 2 ? 1 : classes->count;
     if (!inputs || inputs > GM_MAX_WIDTH || (uint64_t)inputs * outputs > MOST_WEIGHTS)
         return GM_FAIL(GM_ERROR_INPUT,

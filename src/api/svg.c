@@ -2,6 +2,7 @@
 #include "api/svg.h"
 
 #include "base/memory.h"
+#include "base/text.h"
 
 #include <math.h>
 #include <stdbool.h>
@@ -30,20 +31,10 @@ void gm_svg_write_title(FILE *stream, int x, const char *title) {
     fputs("</text>\n", stream);
 }
 
-// The bytes of the UTF-8 character here, or 0 if it is none that XML allows.
+// The bytes of the character here, or 0 if it is none that XML allows.
 static size_t character_bytes(const unsigned char *text) {
-    static const uint32_t least[] = {0, 0x20, 0x80, 0x800, 0x10000};
-    size_t count = text[0] < 0x80 ? 1 : text[0] < 0xe0 ? 2 : text[0] < 0xf0 ? 3 : 4;
-    if (count > 1 && (text[0] < 0xc0 || text[0] > 0xf7))
-        return 0;
-    uint32_t code = count == 1 ? text[0] : text[0] & (0x7fU >> count);
-    for (size_t index = 1; index < count; index++) {
-        if ((text[index] & 0xc0) != 0x80)
-            return 0;
-        code = code << 6 | (text[index] & 0x3f);
-    }
-    bool reserved = (code >= 0xd800 && code <= 0xdfff) || code == 0xfffe || code == 0xffff;
-    return code >= least[count] && code <= 0x10ffff && !reserved ? count : 0;
+    bool is_reserved = text[0] == 0xef && text[1] == 0xbf && text[2] >= 0xbe;
+    return text[0] < ' ' || is_reserved ? 0 : gm_utf8_bytes(text);
 }
 
 void gm_svg_write_text(FILE *stream, const char *text, size_t limit) {

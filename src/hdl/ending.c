@@ -166,11 +166,25 @@ static void build_softmax(gm_design *design, contender *values, double step, gm_
 static gm_status gather_flags(gm_design *design) {
     const gm_study *study = design->brief->study;
     size_t features = study->starts[study->graph.layer_count + 1];
+    gm_wire *watched = GM_TAKE(&design->stash, watched, features);
+    if (!watched)
+        return GM_OUT_OF_MEMORY();
+    // A watched neuron has no reader but the flag.
+    gm_wire *flag = &design->results[design->output_count];
+    for (uint32_t tensor = 1; tensor <= study->graph.layer_count; tensor++) {
+        size_t count = 0;
+        for (size_t index = study->starts[tensor]; index < study->starts[tensor + 1]; index++)
+            if (study->features[index].is_watched) {
+                watched[count++] = design->flags[index];
+                design->flags[index] = (gm_wire){0};
+            }
+        design->net.part = tensor;
+        *flag = gm_net_either(&design->net, *flag, gm_net_any(&design->net, watched, count));
+    }
     uint64_t *read = GM_TAKE(&design->stash, read, design->net.count);
     if (!read)
         return GM_OUT_OF_MEMORY();
-    gm_net_find_read_bits(&design->net, design->results, design->output_count, read);
-    gm_wire *flag = &design->results[design->output_count];
+    gm_net_find_read_bits(&design->net, design->results, design->output_count + 1, read);
     for (uint32_t tensor = 0, index = 0; index < features; tensor++) {
         gm_circuit_layer_info *info = tensor ? &design->layers[tensor - 1] : NULL;
         for (; index < study->starts[tensor + 1]; index++) {

@@ -124,6 +124,11 @@ gm_format gm_format_choose(const gm_design *design, const gm_function *function,
         step = gm_design_step(design, feature->sum_importance, luts);
     }
     bounds window = {fmax(feature->low, flat.low), fmin(feature->high, flat.high)};
+    if (feature->is_watched) { // two codes at the corner, so that the flag rises just past it
+        step = fmin(fine, fmin(fabs(feature->low) + span, (flat.high - flat.low) / 4));
+        window = feature->high < flat.low ? (bounds){flat.low, flat.low + step}
+                                          : (bounds){flat.high - step, flat.high};
+    }
     if (feature->is_dead || !(window.low < window.high))
         return (gm_format){0};
     gm_format format = {.origin = window.low,

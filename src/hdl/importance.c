@@ -35,9 +35,12 @@ gm_tail gm_tail_of(const double *values, size_t count, double sign) {
         top[place] = sign * values[index];
         filled += filled < size;
     }
-    gm_tail tail = {top[0], top[size ? size - 1 : 0], 0, (double)size / (double)GM_MAX(count, 1)};
-    for (size_t index = 0; index + 1 < size; index++)
+    gm_tail tail = {top[0], top[size ? size - 1 : 0],
+                    .share = (double)size / (double)GM_MAX(count, 1)};
+    for (size_t index = 0; index + 1 < size; index++) {
         tail.scale += (top[index] - tail.start) / (double)(size - 1);
+        tail.power += tail.start > 0 ? log(top[index] / tail.start) / (double)(size - 1) : 0;
+    }
     return tail;
 }
 
@@ -61,10 +64,47 @@ static void find_reach(const gm_study *study, const gm_column_scan *column, gm_f
     feature->deviation = sqrt(squares / (double)study->rows);
 }
 
-static bool is_flat(const gm_function *function, const gm_feature *feature) {
+static bool is_flat(const gm_function *function, gm_range sums) {
     if (function->kind == GM_CLIP)
-        return feature->high < function->alpha || feature->low > function->beta;
-    return function->kind == GM_RELU && feature->high < 0;
+        return sums.high < function->alpha || sums.low > function->beta;
+    return function->kind == GM_RELU && sums.high < 0;
+}
+
+gm_range gm_study_values(const gm_study *study, size_t index) {
+    const gm_feature *feature = &study->features[index];
+    const gm_feature_map *map = &study->graph.input;
+    if (index < study->graph.inputs) {
+        double first = (feature->low - map->offset[index]) * map->scale[index];
+        double last = (feature->high - map->offset[index]) * map->scale[index];
+        return (gm_range){fmin(first, last), fmax(first, last)};
+    }
+    const gm_layer *layer = study->graph.layers;
+    for (const size_t *next = study->starts + 2; *next <= index; next++)
+        layer++;
+    return gm_function_range(&layer->function, (gm_range){feature->low, feature->high});
+}
+
+// Whatever its inputs do within their ranges.
+static gm_range possible_sums(const gm_study *study, const gm_layer *layer, uint32_t neuron) {
+    gm_range sums = {layer->bias[neuron], layer->bias[neuron]};
+    for (uint32_t input = 0; input < gm_fan_in(&study->graph, layer); input++) {
+        gm_synapse synapse = gm_synapse_at(study, layer, neuron, input);
+        gm_range values = gm_study_values(study, synapse.feature);
+        sums.low += fmin(synapse.weight * values.low, synapse.weight * values.high);
+        sums.high += fmax(synapse.weight * values.low, synapse.weight * values.high);
+    }
+    return sums;
+}
+
+// No row shows how precise a neuron must be that was flat on all of them, so it is only watched.
+static void judge_life(const gm_study *study, const gm_layer *layer, uint32_t neuron,
+                       gm_feature *feature) {
+    if (!is_flat(&layer->function, (gm_range){feature->seen_low, feature->seen_high}))
+        return;
+    feature->low = feature->seen_low;
+    feature->high = feature->seen_high;
+    feature->is_dead = is_flat(&layer->function, possible_sums(study, layer, neuron));
+    feature->is_watched = !feature->is_dead;
 }
 
 void gm_study_reach(gm_study *study) {
@@ -76,7 +116,7 @@ void gm_study_reach(gm_study *study) {
         for (uint32_t neuron = 0; neuron < layer->width; neuron++) {
             gm_feature *feature = &gm_study_tensor(study, index + 1)[neuron];
             find_reach(study, NULL, feature);
-            feature->is_dead = is_flat(&layer->function, feature);
+            judge_life(study, layer, neuron, feature);
             for (uint32_t input = 0; input < gm_fan_in(graph, layer); input++) {
                 gm_synapse synapse = gm_synapse_at(study, layer, neuron, input);
                 study->features[synapse.feature].fan_out += synapse.weight && !feature->is_dead;
@@ -182,6 +222,7 @@ static void carry_back(const gm_study *study, size_t row, double *effects) {
             double effect =
                 effects[study->starts[index + 1] + neuron] *
                 (layer == gm_last_layer(graph) ? study->slopes[row * layer->width + neuron]
+                 : features[neuron].is_watched ? LEAST_SLOPE
                                                : slope_at(&layer->function, sum, near(sum)));
             const double *weights = layer->terms->weights + (size_t)neuron * dense;
             for (uint32_t input = 0; effect && input < dense; input++)
@@ -268,7 +309,7 @@ static void widen_quiet(gm_study *study, uint32_t tensor) {
         if (!tensor && study->takes_bytes) {
             feature->low = study->byte_low;
             feature->high = study->byte_high;
-        } else if (!feature->is_dead) {
+        } else if (!feature->is_dead && !feature->is_watched) {
             feature->low = fmin(feature->low, feature->seen_low - room);
             feature->high = fmax(feature->high, feature->seen_high + room);
         }

@@ -100,6 +100,7 @@ static void choose_formats(layer_work *work) {
         all.sum_importance = fmax(all.sum_importance, feature->sum_importance);
         all.value_importance = fmax(all.value_importance, feature->value_importance);
         all.is_dead &= feature->is_dead;
+        all.is_watched &= feature->is_watched;
     }
     for (uint32_t neuron = 0; neuron < work->layer->width; neuron++)
         work->formats[neuron] =

@@ -58,17 +58,6 @@ typedef struct forms_job {
     size_t scratch_size;
 } forms_job;
 
-static double value_span(const gm_study *study, size_t index) {
-    const gm_feature *feature = &study->features[index];
-    if (index < study->graph.inputs)
-        return (feature->high - feature->low) * study->graph.input.scale[index];
-    const gm_layer *layer = study->graph.layers;
-    for (const size_t *next = study->starts + 2; *next <= index; next++)
-        layer++;
-    return gm_function_apply(&layer->function, feature->high) -
-           gm_function_apply(&layer->function, feature->low);
-}
-
 // Factors the lower triangle in `links`, with its diagonal in `pivots`, from the last input back.
 static void factor_form(double *pivots, double *links, size_t size) {
     for (size_t last = size; last--;) {
@@ -100,7 +89,8 @@ static void form_block(const forms_job *job, uint32_t neuron, uint32_t first, ui
     for (uint32_t input = 0; input < size; input++) {
         gm_synapse synapse = gm_synapse_at(study, job->layer, neuron, first + input);
         const double *values = study->features[synapse.feature].values;
-        double *column = columns + input * rows, span = value_span(study, synapse.feature);
+        gm_range reach = gm_study_values(study, synapse.feature);
+        double *column = columns + input * rows, span = reach.high - reach.low;
         double mean = dot(values, feature->importance, rows) / total; // which the bias takes
         for (size_t row = 0; row < rows; row++)
             column[row] = (values[row] - mean) * roots[row];

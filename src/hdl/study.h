@@ -5,6 +5,7 @@
 
 #include "hdl/stash.h"
 #include "model/graph.h"
+#include "quantise/ranges.h"
 #include "quantise/scan.h"
 
 typedef enum gm_ending {
@@ -21,7 +22,8 @@ typedef struct gm_feature {
     double low, high;                        // that its sums may reach on unseen rows
     double sum_importance, value_importance; // over all rows
     uint32_t fan_out;
-    bool is_dead; // its function is flat from low to high
+    // Its function was flat on every row, and cannot be otherwise, or raises the flag if it is.
+    bool is_dead, is_watched;
 } gm_feature;
 
 typedef struct gm_study {
@@ -55,13 +57,16 @@ gm_status gm_study_model(const gm_graph *graph, const gm_rows *rows, gm_study *s
 void gm_study_reach(gm_study *study);
 gm_status gm_study_importance(gm_study *study);
 
+// What a feature's values may reach on rows that raise no flag.
+gm_range gm_study_values(const gm_study *study, size_t feature);
+
 // Turns errors of a row's last sums into the errors of its outputs, as they would be if the row
 // were nearer to where the model's ending is steep. A saturated softmax would hide them.
 void gm_study_expose(const gm_study *study, size_t row, double *errors);
 
-// The tail of some numbers, taken as exponential.
+// The tail of some numbers, taken as exponential with this scale, or as a power law.
 typedef struct gm_tail {
-    double highest, start, scale;
+    double highest, start, scale, power;
     double share; // of the numbers that lie in it
 } gm_tail;
 

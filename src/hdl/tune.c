@@ -18,6 +18,7 @@ enum {
 
 static const double WORST_ROW = 0.8;     // of the tolerance, that a calibration row may use
 static const double RARE_ROW = 4e-6;     // the share of unseen rows that may pass the tolerance
+static const double MOST_GROWTH = 16;    // from the start of the errors' tail to such a row
 static const double WRONG_LABELS = 0.2;  // of the rows, times the tolerance
 static const double LABEL_MARGIN = 0.45; // of those, that the near misses may predict
 static const double NEAR_MISS = 30;
@@ -149,6 +150,12 @@ static double rare_level(const double *errors, size_t count) {
     return count ? tail.start + tail.scale * log(tail.share / RARE_ROW) : 0;
 }
 
+// The same where a few rows magnify errors far more than the rest, which takes many rows to see.
+static double rare_level_by_power(const double *errors, size_t count) {
+    gm_tail tail = gm_tail_of(errors, count, 1);
+    return tail.start * fmin(pow(tail.share / RARE_ROW, tail.power), MOST_GROWTH);
+}
+
 // A count of rows as a strain. One that is allowed says nothing, and a small one is mostly chance.
 static double count_strain(size_t count, double allowed) {
     return (double)count > allowed ? fmin((double)count / allowed, 1 + 0.1 * (double)count) : 0;
@@ -172,6 +179,7 @@ static gm_status judge(gm_design *design, gm_verdict *verdict) {
     double all[] = {
         verdict->error / (WORST_ROW * study->tolerance),
         rare_level(strains, study->rows),
+        rare_level_by_power(strains, study->rows),
         rare_level(strains + study->fit_rows, study->rows - study->fit_rows),
         (double)near_misses / fmax(LABEL_MARGIN * wrong_labels * 2 * NEAR_MISS, 3),
         count_strain(verdict->wrong_labels, wrong_labels),

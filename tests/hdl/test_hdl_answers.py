@@ -223,6 +223,40 @@ def test_dead_and_unread_neurons_leave_no_logic(hdl, rng, tmp_path):
     assert hdl(model, rng.normal(size=(500, 4))).report["layers"][0]["neurons"] == 2
 
 
+@pytest.mark.parametrize(
+    ("function", "sign", "bias"), [("Relu", 1, -2), ("Clip", 1, -2.5), ("Clip", -1, 4)]
+)
+def test_a_neuron_that_wakes_only_on_unseen_rows_raises_the_flag(
+    hdl, rng, tmp_path, function, sign, bias
+):
+    net = Builder(rng, ("N", 3))
+    sums = net.op("Gemm", "x", np.array([[sign, 0], [-sign, 0], [0, 1.0]]), [bias, 0.7])
+    hidden = net.op("Clip", sums, -0.5, 2.0) if function == "Clip" else net.op("Relu", sums)
+    model = net.save(tmp_path / "net.onnx", net.op("MatMul", hidden, np.array([[3.0], [1]])))
+    alike = rng.uniform(-2, 2, (1000, 2))[:, [0, 0, 1]] + rng.normal(0, 0.05, (1000, 3))
+    unlike = np.linspace([0.9, -0.9, 0], [1.8, -1.8, 1], 200)
+    circuit = hdl(model, alike, "--lang", "c")
+    assert circuit.report["layers"][0]["neurons"] == 1
+    assert not circuit.answer(alike)[1].any()
+    results, flags = circuit.answer(unlike)
+    errors = np.abs(results - reference(model, unlike))[:, 0] / np.ptp(reference(model, alike))
+    assert errors[-1] > 0.1
+    assert (errors[flags == 0] <= 0.005).all()
+
+
+@pytest.mark.parametrize("name", ["acc_matlab18", "cartpole_tanh_torch21", "jet_keras"])
+def test_real_networks_keep_the_tolerance_on_unseen_rows(hdl, run, corpus, name):
+    model = corpus / "onnx" / f"mlp_{name}.onnx"
+    inputs = {"acc": 5, "cartpole": 4, "jet": 16}[name.split("_")[0]]
+    rng = np.random.default_rng(5)
+    rows = rng.permutation(rng.normal(size=(10_000, inputs)))
+    wanted = run(model, rows, "--emit", "values").outputs.reshape(len(rows), -1)
+    results, flags = hdl(model, rows[:1000], "--lang", "c", "--emit", "values").answer(rows)
+    units = np.ptp(wanted[:1000]) if inputs == 5 else 1
+    assert (flags != 0).mean() <= 0.02
+    assert (np.abs(results - wanted) / units)[flags == 0].max() <= 0.005
+
+
 def test_threads_and_a_gm_file_change_nothing(hdl, gatemill, network, save, rng, tmp_path):
     model, rows = network(), save("given", rng.normal(size=(500, 8)))
     gatemill("compile", model, "--calibrate", rows, "-o", tmp_path / "net.gm")

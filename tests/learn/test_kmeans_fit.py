@@ -190,6 +190,17 @@ def test_centroids_are_scaled_as_run_expects(device, fit, run, rng):
     assert np.array_equal(run(result.centroids, rows, *options).outputs, result.labels)
 
 
+@pytest.mark.parametrize("device", ["cpu", "emu"])
+def test_exact_ties_go_as_in_plain_lloyd(device, fit, rng):
+    rows = rng.integers(0, 5, (400, 3)).astype(float)
+    start = centroids = rng.permutation(np.unique(rows, axis=0))[:6]
+    for _ in range(2):
+        labels = np.square(rows[:, None] - centroids).sum(axis=2).argmin(axis=1)
+        centroids = np.array([rows[labels == cluster].mean(axis=0) for cluster in range(6)])
+    result = fit(rows, "--init", start, "--max-iter", 2, "--tol", 0, device=device)
+    np.testing.assert_allclose(result.centroids, centroids, rtol=1e-9)
+
+
 def test_text_in_and_out(gatemill):
     table = "kind,x,y\na,0,0\na,0,2\nb,10,0\nb,11,1\n"
     process = gatemill("kmeans", "-", "-k", 2, "--label-column", "kind", input=table)

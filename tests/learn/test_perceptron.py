@@ -200,6 +200,16 @@ def test_words_that_are_classes(gatemill, save, tmp_path, labels):
     assert list(onnx_runtime(files[-1], OR_ROWS)[0]) == labels.split()
 
 
+def test_labels_that_onnx_cannot_hold_are_refused(gatemill, save, tmp_path):
+    labels = tmp_path / "labels.csv"
+    files = [save("rows", OR_ROWS), "--labels", labels, "-o", tmp_path / "model.onnx"]
+    labels.write_text("café\nthé\nthé\nthé\n", "latin-1")
+    assert "save the labels as UTF-8" in gatemill("train", *files, status=1).stderr
+    labels.write_text("café\nthé\nthé\nthé\n", "utf-8")
+    gatemill("train", *files)
+    assert list(onnx_runtime(files[-1], OR_ROWS)[0]) == ["café", "thé", "thé", "thé"]
+
+
 @pytest.mark.parametrize("pipe", ["-", "/dev/stdin"])
 def test_labels_come_through_a_pipe(gatemill, save, tmp_path, pipe):
     files = [save("rows", OR_ROWS), "--labels", pipe, "-o", tmp_path / "model.onnx"]
