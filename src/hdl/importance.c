@@ -268,6 +268,8 @@ static double typical(const double *values, size_t count) {
 
 // A row near this one may fall on a slope where this one is flat.
 static double hidden_slope(const gm_function *function, const gm_feature *feature, size_t row) {
+    if (feature->is_watched)
+        return 1;
     double sum = feature->sums[row];
     double around = slope_at(function, sum, NEARBY * feature->deviation + near(sum));
     return fmax(fmax(fabs(slope_at(function, sum, near(sum))), fabs(around)), LEAST_SLOPE);

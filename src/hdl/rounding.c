@@ -18,7 +18,8 @@ enum {
 };
 
 static const double QUIET_ROWS = 2; // at its full range, that every input is taken to have had
-static const double OVERFIT = 0.03; // damping, for each input a row
+static const double EVEN_SHARE = 1.0 / 12; // of a squared span: the variance of an even spread
+static const double OVERFIT = 0.03;        // damping, for each input a row
 static const double DIGIT_BITS =
     2; // that a digit costs beyond its own: a carry, and rounding noise
 static const double LARGEST = 0x1p58;
@@ -84,6 +85,8 @@ static void form_block(const forms_job *job, uint32_t neuron, uint32_t first, ui
     for (size_t row = 0; row < rows; row++)
         roots[row] = sqrt(feature->importance[row] / total * feature->sum_importance);
 
+    // A watched neuron matters only on rows unlike all of these.
+    double quiet_share = feature->is_watched ? EVEN_SHARE : QUIET_ROWS / (double)rows;
     uint32_t *order = form->order + first;
     double sizes[BLOCK], diagonal[BLOCK];
     for (uint32_t input = 0; input < size; input++) {
@@ -95,7 +98,7 @@ static void form_block(const forms_job *job, uint32_t neuron, uint32_t first, ui
         for (size_t row = 0; row < rows; row++)
             column[row] = (values[row] - mean) * roots[row];
         double own = dot(column, column, rows);
-        double least = feature->sum_importance * span * span * QUIET_ROWS / (double)rows;
+        double least = feature->sum_importance * span * span * quiet_share;
         diagonal[input] = fmax(own, least) * (1 + OVERFIT * size / worth);
         sizes[input] = own * synapse.weight * synapse.weight;
         uint32_t place = input;
