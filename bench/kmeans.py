@@ -159,7 +159,9 @@ def main() -> None:
             table.add(f"geometric mean of these {len(OTHERS)}", [], mean, harness.Target(2.5))
 
     missed = table.missed
-    table = harness.Table("emu with no calibration, median ms", ["emu", "bits", "redone"], "over cpu")
+    table = harness.Table(
+        "emu with no calibration, median ms", ["emu", "bits", "redone"], "over cpu"
+    )
     for shape, result in results.items():
         emu, cpu = result.milliseconds["emu"], result.milliseconds["cpu"]
         cells: list[float | str] = [emu, result.bits, f"{result.redone_share:.2%}"]

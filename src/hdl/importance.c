@@ -327,6 +327,11 @@ gm_status gm_study_importance(gm_study *study) {
         steepen_ending(study);
         gm_pool_run(gm_divide_up(study->fit_rows, BLOCK_ROWS), probe_block, &job);
         for (uint32_t tensor = 0; tensor <= study->graph.layer_count; tensor++) {
+            // The tensors before this one have been widened, which may let a dead neuron wake.
+            for (uint32_t neuron = 0; tensor && neuron < gm_tensor_width(&study->graph, tensor);
+                 neuron++)
+                judge_life(study, &study->graph.layers[tensor - 1], neuron,
+                           &gm_study_tensor(study, tensor)[neuron]);
             weigh_tensor(study, tensor, job.value_parts);
             widen_quiet(study, tensor);
         }

@@ -75,6 +75,16 @@ def test_missed_timing_tries_each_seed_and_clock_and_leaves_no_bitstream(copy):
     assert not (copy / "gatemill.bit").exists()
 
 
+def test_the_floorplan_places_every_multiplier_and_memory_of_the_engine(gatemill, tmp_path):
+    gatemill("project", "--board", "ulx3s", "-o", tmp_path / "project")
+    make(tmp_path / "project", "NEXTPNR=false")
+    netlist = json.loads((tmp_path / "project/gatemill-build/netlist.json").read_text())
+    cells = netlist["modules"]["gatemill_top"]["cells"].values()
+    for kind, least in [("MULT18X18D", 64), ("DP16KD", 64)]:
+        places = [cell["attributes"]["BEL"] for cell in cells if cell["type"] == kind]
+        assert len(set(places)) == len(places) >= least
+
+
 def test_the_report_has_the_routed_figures(gatemill, copy):
     def report(**options):
         path = copy / "report.json"

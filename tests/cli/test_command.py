@@ -96,7 +96,9 @@ def test_values_are_the_same_as_text_and_as_npy(gatemill, run, rows):
 
 def test_a_tsv_has_tabs(gatemill, rows):
     gatemill("run", "net.onnx", "rows.npy", "--emit", "values", "-o", "out.TSV")
-    np.testing.assert_allclose(np.loadtxt("out.TSV", delimiter="\t"), probabilities(rows), atol=1e-5)
+    np.testing.assert_allclose(
+        np.loadtxt("out.TSV", delimiter="\t"), probabilities(rows), atol=1e-5
+    )
 
 
 def test_data_options_apply_to_the_calibration_too(run, rows):

@@ -244,6 +244,14 @@ def test_a_neuron_that_wakes_only_on_unseen_rows_raises_the_flag(
     assert (errors[flags == 0] <= 0.005).all()
 
 
+def test_a_neuron_that_a_dark_pixel_could_wake_is_watched(hdl, rng, tmp_path):
+    net = Builder(rng, ("N", 2))
+    hidden = net.op("Relu", net.op("Gemm", "x", np.eye(2), [-50.0, 1]))
+    model = net.save(tmp_path / "net.onnx", net.op("MatMul", hidden, np.ones((2, 1))))
+    circuit = hdl(model, rng.integers(0, [1, 256], (500, 2)).astype(np.uint8), "--lang", "c")
+    assert list(circuit.answer([[0, 9], [40, 9], [60, 9]])[1]) == [0, 0, 1]
+
+
 @pytest.mark.parametrize("name", ["acc_matlab18", "cartpole_tanh_torch21", "jet_keras"])
 def test_real_networks_keep_the_tolerance_on_unseen_rows(hdl, run, corpus, name):
     model = corpus / "onnx" / f"mlp_{name}.onnx"

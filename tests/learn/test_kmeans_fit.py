@@ -201,6 +201,12 @@ def test_exact_ties_go_as_in_plain_lloyd(device, fit, rng):
     np.testing.assert_allclose(result.centroids, centroids, rtol=1e-9)
 
 
+def test_a_board_without_cluster_sums_gives_emus_bits(fit, rng):
+    rows = rng.integers(0, 13, (300, 5)).astype(np.uint8)
+    wanted, got = (fit(rows, "-k", 4, device=device) for device in ("emu", "sim:ulx3s"))
+    np.testing.assert_array_equal(got.centroids, wanted.centroids)
+
+
 def test_text_in_and_out(gatemill):
     table = "kind,x,y\na,0,0\na,0,2\nb,10,0\nb,11,1\n"
     process = gatemill("kmeans", "-", "-k", 2, "--label-column", "kind", input=table)

@@ -16,7 +16,9 @@ OR_LABELS = np.array([0, 1, 1, 1])
 PUBLISHED = ["--rate", 0.5, "--batch", 2, "--no-shuffle", "--no-standardise"]
 
 
-@pytest.fixture(params=["cpu", "emu", "sim:ac701", "sim:alveo-u55c?units=2", "sim:de10-nano"])
+@pytest.fixture(
+    params=["cpu", "emu", "sim:ac701", "sim:alveo-u55c?units=2", "sim:de10-nano", "sim:ulx3s"]
+)
 def device(request, build):
     if request.param.startswith("sim") and not list(build.glob("libgatemill-sim-*")):
         pytest.skip("the simulator is not built")
