@@ -109,8 +109,14 @@ static void judge_life(const gm_study *study, const gm_layer *layer, uint32_t ne
 
 void gm_study_reach(gm_study *study) {
     const gm_graph *graph = &study->graph;
-    for (uint32_t input = 0; input < graph->inputs; input++)
-        find_reach(study, &study->columns[input], &study->features[input]);
+    for (uint32_t input = 0; input < graph->inputs; input++) {
+        gm_feature *feature = &study->features[input];
+        find_reach(study, &study->columns[input], feature);
+        if (study->takes_bytes) {
+            feature->low = study->byte_low;
+            feature->high = study->byte_high;
+        }
+    }
     for (uint32_t index = 0; index < graph->layer_count; index++) {
         const gm_layer *layer = &graph->layers[index];
         for (uint32_t neuron = 0; neuron < layer->width; neuron++) {
@@ -308,10 +314,7 @@ static void widen_quiet(gm_study *study, uint32_t tensor) {
         double room = fmin(QUIET_SHARE * level / sqrt(feature->sum_importance),
                            tensor ? QUIET_SHARE * widest : 1e6 * widest);
         room = fmax(room, 1e-9 * fabs(feature->seen_high) + 1e-30);
-        if (!tensor && study->takes_bytes) {
-            feature->low = study->byte_low;
-            feature->high = study->byte_high;
-        } else if (!feature->is_dead && !feature->is_watched) {
+        if ((tensor || !study->takes_bytes) && !feature->is_dead && !feature->is_watched) {
             feature->low = fmin(feature->low, feature->seen_low - room);
             feature->high = fmax(feature->high, feature->seen_high + room);
         }
