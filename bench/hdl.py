@@ -4,9 +4,9 @@
 Usage: hdl.py [adders] [time] [matrix] [pattern] [digits] [jet]
 
 The two larger networks need a native Yosys, on the PATH or in $YOSYS, and take it half an hour and
-5 GB; with YoWASP's alone, each side gives its own estimate. Counts are kept in the build folder under
-a hash of the sources. The jet tagger and the pattern net come from the corpus, and are left out
-where it is absent.
+5 GB; with YoWASP's alone, each side gives its own estimate. Counts are kept in the build folder
+under a hash of the sources. The jet tagger and the pattern net come from the corpus, and are left
+out where it is absent.
 """
 
 from __future__ import annotations

@@ -17,7 +17,7 @@ _ONLY_ITS_HOLDER = _references({"": np.empty(0)}, "")
 
 
 class WatchedArray:
-    """An attribute of an Estimator. An edit needs a reference, and every new one comes from here."""
+    """An attribute of an Estimator. An edit needs a reference, and each one comes from here."""
 
     def __set_name__(self, owner: type, name: str) -> None:
         self._name = name

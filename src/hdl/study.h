@@ -58,7 +58,7 @@ void gm_study_reach(gm_study *study);
 gm_status gm_study_importance(gm_study *study);
 
 // What a feature's values may reach on rows that raise no flag.
-gm_range gm_study_values(const gm_study *study, size_t feature);
+gm_range gm_study_values(const gm_study *study, size_t index);
 
 // Turns errors of a row's last sums into the errors of its outputs, as they would be if the row
 // were nearer to where the model's ending is steep. A saturated softmax would hide them.

@@ -51,8 +51,11 @@ static void call(calls *made, gm_rows rows) {
 static void any_rows_in_any_parts_get_exact_labels(void **state) {
     (void)state;
     for (int trial = 0; trial < POINTS_KIND_COUNT * CENTROIDS_KIND_COUNT; trial++) {
-        calls made = {.task = {trial % POINTS_KIND_COUNT, trial / POINTS_KIND_COUNT, MOST_ROWS,
-                               (uint32_t)random_between(1, 12), (uint32_t)random_between(1, 9)}};
+        calls made = {.task = {.points = trial % POINTS_KIND_COUNT,
+                               .centroids = trial / POINTS_KIND_COUNT,
+                               .count = MOST_ROWS,
+                               .columns = (uint32_t)random_between(1, 12),
+                               .k = (uint32_t)random_between(1, 9)}};
         make_varied_problem(&made.task);
         begin(&made, "emu");
         for (int turn = 0; turn < 25; turn++) {
@@ -65,7 +68,12 @@ static void any_rows_in_any_parts_get_exact_labels(void **state) {
 }
 
 static calls gaussian_rows(void) {
-    calls made = {.task = {POINTS_GAUSSIAN, CENTROIDS_ARE_POINTS, MOST_ROWS, 16, 40, GM_FLOAT32}};
+    calls made = {.task = {.points = POINTS_GAUSSIAN,
+                           .centroids = CENTROIDS_ARE_POINTS,
+                           .count = MOST_ROWS,
+                           .columns = 16,
+                           .k = 40,
+                           .type = GM_FLOAT32}};
     make_problem(&made.task);
     return made;
 }
