@@ -23,7 +23,8 @@ SOURCES = sorted(
 SMALL = {"gm_avalon_port": {"ADDRESS_BITS": 2, "COUNT_BITS": 2}, "gm_avalon_control": {}}
 FAULTS = [
     ("gm_avalon_port", " && !(avm_read && avm_waitrequest)", ""),
-    ("gm_avalon_port", " && !read_valid_i;", ";"),
+    ("gm_avalon_port", " && !reads;", ";"),
+    ("gm_avalon_port", "avm_read && write_data_valid_i;", "1'b0;"),
     ("gm_avalon_port", "unconfirmed_o <= 1'b1;", ""),
     ("gm_avalon_port", "checks ? written_q : ", ""),
     ("gm_avalon_port", "avm_readdatavalid && !checking_q", "avm_readdatavalid"),
