@@ -14,6 +14,7 @@
 
 enum {
     SMALL_BYTES = 64 << 10, // fits in a pipe or in the driver, and takes less to copy than to wake
+    LARGE_BYTES = 1 << 20,  // gains from copying both ways at once
     LONGEST_REST = 1023,
 };
 static const double CONNECT_SECONDS = 2, SPIN_SECONDS = 30e-6, STALL_SECONDS = 1e-3;
@@ -26,6 +27,7 @@ struct gm_duplex {
     bool is_broken;
     unsigned rest, rest_left; // exchanges that go without a spin, after one that was in vain
     bool is_listening;        // to whatever comes, into the receiver's staging
+    bool uses_threads;        // in this passage
     size_t heard_bytes;
 };
 
@@ -300,15 +302,23 @@ static bool is_idle(const gm_lane *lane) {
     return lane->done == lane->posted;
 }
 
-// The caller stays, so it needs the threads only where a file can sleep.
-static void post(gm_duplex *stream, gm_lane *lane, const gm_exchange *job) {
+// The caller stays, so it needs the threads only where a file can sleep or there is much to copy.
+// It cannot wait for a file and a thread at once, so a read that is still under way counts too.
+static void choose_movers(gm_duplex *stream, size_t bytes) {
     const gm_duplex_device *device = &stream->device;
-    bool is_model = device->system->is_model;
+    stream->uses_threads =
+        !device->system->is_model && (device->reader.sleeps || device->writer.sleeps ||
+                                      bytes > LARGE_BYTES || !is_callers(&stream->receiver));
+    if (stream->uses_threads && !is_idle(&stream->receiver))
+        gm_lane_delegate(&stream->receiver);
+}
+
+static void post(gm_duplex *stream, gm_lane *lane, const gm_exchange *job) {
     lane->jobs[lane->posted++ % GM_LINK_DEPTH] = *job;
     // A real reply is seldom there yet, but a model's read has to be under way.
-    if (is_model || (lane->sends && !lane->file->sleeps))
+    if (stream->device.system->is_model || (lane->sends && !lane->file->sleeps))
         gm_lane_advance(lane);
-    if (!is_model && (device->reader.sleeps || device->writer.sleeps) && !is_idle(lane))
+    if (stream->uses_threads && !is_idle(lane))
         gm_lane_delegate(lane);
 }
 
@@ -337,6 +347,7 @@ gm_status gm_duplex_pass(gm_duplex *stream, const gm_passage *passage) {
     gm_inbox *inbox = passage->inbox;
     struct iovec part = {(void *)passage->data, passage->bytes};
     forget_news(stream);
+    choose_movers(stream, passage->bytes);
     if (passage->bytes)
         post(stream, sender, &(gm_exchange){&part, 1, .flushes = true});
     unsigned calls = sender->calls + receiver->calls;
@@ -346,10 +357,14 @@ gm_status gm_duplex_pass(gm_duplex *stream, const gm_passage *passage) {
         if (can_receive)
             GM_TRY(collect(stream, inbox, &is_reading));
         bool is_due = passage->reads && inbox->room;
-        inbox->has_ended = receiver->error == EPIPE;
+        int read_error = receiver->error;
+        inbox->has_ended = read_error == EPIPE;
         if (is_sent && !is_due && (!passage->wait || gm_inbox_kept(inbox) || inbox->has_ended))
             return GM_OK;
-        GM_TRY(check_lanes(stream));
+        // The far end may answer and close before the sender's thread tells of its last write.
+        bool may_have_ended = stream->uses_threads && inbox->has_ended && !is_due;
+        if (sender->error || (read_error && !may_have_ended))
+            return check_lanes(stream);
 
         double now = gm_duplex_now(stream);
         unsigned earlier_calls = calls;

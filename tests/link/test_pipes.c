@@ -80,15 +80,20 @@ static void every_size_comes_back_under_signals(void **state) {
     end_echo();
 }
 
+static gm_stream *open_raw(gm_device *device) {
+    gm_stream *raw = NULL;
+    assert_ok(gm_duplex_link(stream, device->name, false, &device->raw_link));
+    assert_ok(gm_stream_open(device, &raw));
+    return raw;
+}
+
 static void small_writes_are_coalesced(void **state) {
     (void)state;
     enum {
         WRITES = 5000
     };
     gm_device device = {.name = "pipes"};
-    gm_stream *raw = NULL;
-    assert_ok(gm_duplex_link(stream, device.name, false, &device.raw_link));
-    assert_ok(gm_stream_open(&device, &raw));
+    gm_stream *raw = open_raw(&device);
     start_echo();
     write_calls = 0;
     for (uint64_t value = 0; value < WRITES; value++)
@@ -102,6 +107,35 @@ static void small_writes_are_coalesced(void **state) {
     gm_stream_close(raw);
     free(device.raw_link);
     end_echo();
+}
+
+// A write leaves a read under way, which the next call takes over from the caller or a thread.
+static void raw_calls_of_any_size_keep_their_order(void **state) {
+    (void)state;
+    enum {
+        BYTES = 24 << 20,
+        LARGE = 3 << 20
+    };
+    uint8_t *data = make_random_bytes(BYTES), *reply = must_alloc(BYTES, 1);
+    gm_device device = {.name = "pipes"};
+    gm_stream *raw = open_raw(&device);
+    start_echo();
+    size_t sent = 0, got = 0;
+    while (sent < BYTES - LARGE) {
+        size_t bytes = (size_t)random_between(1, LARGE >> 5 * random_between(0, 3));
+        size_t wanted =
+            random_between(0, 1) ? 0 : (size_t)random_between(0, (int64_t)(sent + bytes - got));
+        assert_ok(gm_stream_transfer(raw, data + sent, bytes, reply + got, wanted, PATIENCE));
+        sent += bytes;
+        got += wanted;
+    }
+    assert_ok(gm_stream_read(raw, reply + got, sent - got, PATIENCE));
+    assert_int_equal(memcmp(reply, data, sent), 0);
+    gm_stream_close(raw);
+    free(device.raw_link);
+    end_echo();
+    free(data);
+    free(reply);
 }
 
 // Large and small ones in any order pass between the caller and the threads.
@@ -191,6 +225,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         PIPE_TEST(every_size_comes_back_under_signals),
         PIPE_TEST(small_writes_are_coalesced),
+        PIPE_TEST(raw_calls_of_any_size_keep_their_order),
         PIPE_TEST(overlapping_exchanges_keep_their_order),
         PIPE_TEST(a_silent_peer_times_out_until_a_reset),
         PIPE_TEST(a_peer_that_leaves_is_an_error_and_no_signal),
