@@ -7,6 +7,7 @@
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
+#include <strings.h>
 
 // Adds to the string in `text`, as much as fits.
 __attribute__((format(printf, 3, 4))) static inline void gm_append(char *text, size_t size,
@@ -20,6 +21,12 @@ __attribute__((format(printf, 3, 4))) static inline void gm_append(char *text, s
 
 static inline bool gm_starts_with(const char *text, const char *start) {
     return strncmp(text, start, strlen(start)) == 0;
+}
+
+// In any letter case. The path may be NULL.
+static inline bool gm_has_suffix(const char *path, const char *suffix) {
+    const char *dot = path ? strrchr(path, '.') : NULL;
+    return dot && !strcasecmp(dot, suffix);
 }
 
 // The bytes of the UTF-8 character here, or 0 if there is none.

@@ -3,6 +3,7 @@
 #include "import/import.h"
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "import/matlab.h"
 #include "table/mat.h"
 
@@ -38,15 +39,10 @@ static gm_status refuse_foreign_format(const gm_bytes *content) {
     return GM_OK;
 }
 
-static bool has_suffix(const gm_model_file *file, const char *wanted) {
-    const char *suffix = file->path ? strrchr(file->path, '.') : NULL;
-    return suffix && strcasecmp(suffix, wanted) == 0;
-}
-
 // Exporters write the IR version first, and its tag begins no table. The name settles only which
 // complaint a damaged file gets, or a file whose fields come in another order.
 static bool is_onnx(const gm_model_file *file) {
-    return file->content->data[0] == ONNX_VERSION_TAG || has_suffix(file, ".onnx");
+    return file->content->data[0] == ONNX_VERSION_TAG || gm_has_suffix(file->path, ".onnx");
 }
 
 static gm_status import_table(const gm_model_file *file, gm_source *source, gm_graph *graph) {
@@ -89,7 +85,7 @@ static gm_status import_network_or_table(const gm_model_file *file, gm_graph *gr
 
 gm_status gm_import(const gm_model_file *file, gm_graph *graph) {
     GM_TRY(refuse_foreign_format(file->content));
-    if (gm_m_is_code(file->content) || has_suffix(file, ".m"))
+    if (gm_m_is_code(file->content) || gm_has_suffix(file->path, ".m"))
         return gm_import_matlab_code(file, graph);
     if (is_onnx(file))
         return gm_import_onnx(file->path, file->content, graph);

@@ -5,13 +5,13 @@
 #include "base/pool.h"
 #include "base/rows.h"
 #include "base/status.h"
+#include "base/text.h"
 #include "table/array.h"
 #include "table/cells.h"
 
 #include <errno.h>
 #include <math.h>
 #include <string.h>
-#include <strings.h>
 
 enum {
     NUMBER_BYTES = 26, // the longest number with its separator
@@ -154,17 +154,12 @@ struct gm_writer {
     uint64_t stated_rows; // in the .npy header
 };
 
-static bool ends_in(const char *path, const char *extension) {
-    const char *dot = path ? strrchr(path, '.') : NULL;
-    return dot && !strcasecmp(dot, extension);
-}
-
 // Text under such a name would open in no program.
 gm_status gm_writer_check_name(const char *path) {
     static const char *const others[] = {".gz",  ".bz2", ".xz",      ".zip", ".zst", ".npz",
                                          ".mat", ".h5",  ".parquet", ".xls", ".xlsx"};
     for (size_t index = 0; index < GM_COUNT_OF(others); index++)
-        if (ends_in(path, others[index]))
+        if (gm_has_suffix(path, others[index]))
             return GM_FAIL(GM_ERROR_USAGE,
                            "%s: cannot write %s files; name a .csv, .tsv or .npy file", path,
                            others[index]);
@@ -184,8 +179,8 @@ gm_status gm_writer_open(const char *path, gm_writer **writer) {
         return status;
     }
     made->path = copy;
-    made->is_npy = ends_in(path, ".npy");
-    made->separator = ends_in(path, ".tsv") ? '\t' : ',';
+    made->is_npy = gm_has_suffix(path, ".npy");
+    made->separator = gm_has_suffix(path, ".tsv") ? '\t' : ',';
     *writer = made;
     return GM_OK;
 }

@@ -78,9 +78,8 @@ static void assert_row_agrees(const gm_graph *graph, const gm_outputs *outputs, 
 // Exactly the rows with an input that is not finite must be flagged.
 static void assert_agrees(const gm_graph *graph, const gm_rows *rows, bool labels, bool values) {
     gm_outputs outputs[GM_ISA_COUNT] = {{0}};
-    for (gm_isa isa = 0; isa < GM_ISA_COUNT; isa++)
-        if (gm_isa_is_supported(isa))
-            outputs[isa] = run_kernel(graph, isa, rows, labels, values);
+    for (gm_isa isa = 0; isa < GM_ISA_COUNT; isa = next_isa(isa))
+        outputs[isa] = run_kernel(graph, isa, rows, labels, values);
     size_t count = gm_graph_tensor_values(graph);
     double *tensors = must_alloc(count, sizeof *tensors);
     for (size_t row = 0; row < rows->count; row++) {
@@ -405,9 +404,8 @@ static void rows_kept_apart_have_the_bits_that_they_would_alone(void **state) {
             make_dense_graph((const uint32_t[]){700, 600, 3}, 2, relu, &graph);
         gm_rows rows = make_rows(trial % 2 ? GM_FLOAT64 : GM_FLOAT32, (size_t)random_between(2, 16),
                                  graph.inputs, 0, random_uniform(0, 1));
-        for (gm_isa isa = 0; isa < GM_ISA_COUNT; isa++)
-            if (gm_isa_is_supported(isa))
-                assert_rows_kept_apart(&graph, isa, &rows);
+        for (gm_isa isa = 0; isa < GM_ISA_COUNT; isa = next_isa(isa))
+            assert_rows_kept_apart(&graph, isa, &rows);
         free((void *)rows.data);
         gm_graph_release(&graph);
     }
